@@ -1,0 +1,129 @@
+//! The one-line commands. Each writes a small pipeline, which runs like any other.
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde_json::{Map, Value};
+
+use super::run_flags;
+use super::step_flags::StepFlags;
+use crate::error::{Error, Result};
+use crate::transformers;
+
+pub struct Shortcut {
+    pub name: &'static str,
+    about: &'static str,
+    example: &'static str,
+    /// The readers' names, in the order of the transformer's input ports.
+    inputs: &'static [&'static str],
+    transformer: Option<&'static str>,
+}
+
+pub const ALL: &[Shortcut] = &[
+    Shortcut {
+        name: "convert",
+        about: "Copy datasets into one, in any format",
+        example: "tilework convert Zones.tab zones.shp --to-crs EPSG:4326 --where \"ZONE LIKE 'RS%'\"",
+        inputs: &["input"],
+        transformer: None,
+    },
+    Shortcut {
+        name: "overlay",
+        about: "Give points the attributes of the areas that they are in, or areas their number of points",
+        example: "tilework overlay addresses.shp Zones.tab zoned.shp",
+        inputs: &["points", "areas"],
+        transformer: Some("PointOnAreaOverlayer"),
+    },
+];
+
+/// The flags of each reader, of the transformer, and of the writer.
+struct Flags {
+    readers: Vec<StepFlags>,
+    transformer: Option<StepFlags>,
+    writer: StepFlags,
+}
+
+impl Shortcut {
+    /// The transformer has first claim on a flag's name, then the first reader, then the writer.
+    fn flags(&self) -> Flags {
+        let transformer = self.transformer.map(|name| StepFlags::of(name, name));
+        let is_taken = |flag: &str| transformer.as_ref().is_some_and(|flags| flags.has(flag));
+        let reader = |(number, name): (usize, &&str)| {
+            StepFlags::of("Reader", format!("Reading {}", name.to_uppercase()))
+                .prefixed(name, |flag| number > 0 || is_taken(flag))
+        };
+        let readers: Vec<StepFlags> = self.inputs.iter().enumerate().map(reader).collect();
+        let writer =
+            StepFlags::of("Writer", "Writing").prefixed("output", |flag| is_taken(flag) || readers[0].has(flag));
+        Flags { readers, transformer, writer }
+    }
+
+    /// The output ports that `--keep` chooses from, where there is a choice.
+    fn ports(&self) -> &'static [&'static str] {
+        self.transformer.and_then(|name| transformers::find(name).ok()).map_or(&[], |entry| entry.outputs)
+    }
+
+    pub fn command(&self) -> Command {
+        let Flags { readers, transformer, writer } = self.flags();
+        let dataset = |name: &&str| {
+            let arg = Arg::new(name.to_uppercase()).required(true).help("A dataset to read, or a 'pattern*' of them");
+            if self.transformer.is_none() { arg.num_args(1..) } else { arg }
+        };
+        let keep = Arg::new("keep").long("keep").value_parser(self.inputs.to_vec()).default_value(self.inputs[0]);
+        // `--points-crs` is as good as `--crs`, to go with `--areas-crs`.
+        let aliased = |arg: Arg| {
+            let alias = format!("{}-{}", self.inputs[0], arg.get_id());
+            arg.alias(alias)
+        };
+        let print = Arg::new("print-pipeline").long("print-pipeline").action(ArgAction::SetTrue);
+        Command::new(self.name)
+            .about(self.about)
+            .after_help(format!("Example:\n  {}", self.example))
+            .args(self.inputs.iter().map(dataset))
+            .arg(Arg::new("OUTPUT").required(true).help("The dataset to write"))
+            .args((self.ports().len() > 1).then(|| keep.help("Which input's features to write")))
+            .arg(print.help("Print this command as a pipeline file, and run nothing"))
+            .args(transformer.iter().flat_map(StepFlags::args))
+            .args(readers[0].args().map(aliased))
+            .args(readers[1..].iter().chain([&writer]).flat_map(StepFlags::args))
+            .args(run_flags::all())
+    }
+
+    /// The pipeline as TOML.
+    pub fn pipeline(&self, matches: &ArgMatches) -> Result<String> {
+        let (flags, mut steps) = (self.flags(), Map::new());
+        let mut add = |name: &str, kind: &str, first: Vec<(&str, Value)>, flags: &StepFlags| {
+            let first = [("type", kind.into())].into_iter().chain(first).map(|(key, value)| (key.to_owned(), value));
+            steps.insert(
+                name.to_owned(),
+                first.chain(flags.keys(matches)?).map(|(key, value)| (key, literal(value))).collect(),
+            );
+            Ok::<_, Error>(())
+        };
+        let datasets = |name: &str| match matches.get_many::<String>(name).into_iter().flatten().collect::<Vec<_>>()[..]
+        {
+            [only] => Value::from(only.as_str()),
+            ref all => all.iter().map(|it| it.as_str()).collect(),
+        };
+        for (name, reader) in self.inputs.iter().zip(&flags.readers) {
+            add(name, "Reader", vec![("dataset", datasets(&name.to_uppercase()))], reader)?;
+        }
+        let mut last = self.inputs[0].to_owned();
+        if let Some((kind, transformer)) = self.transformer.zip(flags.transformer.as_ref()) {
+            let ports = transformers::find(kind)?.inputs.iter().zip(self.inputs);
+            add(self.name, kind, ports.map(|(port, reader)| (*port, (*reader).into())).collect(), transformer)?;
+            let kept = matches.try_get_one::<String>("keep").ok().flatten();
+            let port = self.inputs.iter().position(|name| kept.is_some_and(|kept| kept == name)).unwrap_or(0);
+            last = format!("{}.{}", self.name, self.ports()[port]);
+        }
+        add("write", "Writer", vec![("input", last.into()), ("dataset", datasets("OUTPUT"))], &flags.writer)?;
+        toml::to_string(&serde_json::json!({ "steps": steps })).map_err(|error| Error::usage(error.to_string()))
+    }
+}
+
+/// Keeps a `${` that the user typed from being taken for a parameter.
+fn literal(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.replace("${", "$${").into(),
+        Value::Array(items) => items.into_iter().map(literal).collect(),
+        other => other,
+    }
+}

@@ -1,0 +1,163 @@
+//! Coordinate systems, compared by meaning.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::proj_handle::Object;
+use crate::error::{Error, Result};
+
+/// A coordinate system, with x east and y north whatever its authority says.
+///
+/// It stays text until a question needs PROJ, whose database is slow to open.
+#[derive(Clone, Debug)]
+pub struct Crs(Arc<Definition>);
+
+#[derive(Debug)]
+struct Definition {
+    text: String,
+    /// Read from a `.prj` file, and so fit to be written to one unchanged.
+    is_prj: bool,
+    epsg: OnceLock<Option<u32>>,
+}
+
+impl Crs {
+    fn new(text: &str, is_prj: bool) -> Self {
+        Self(Arc::new(Definition { text: text.trim().to_owned(), is_prj, epsg: OnceLock::new() }))
+    }
+
+    /// As a dataset declares it: WKT, PROJJSON or a code.
+    pub fn declared(text: &str) -> Self {
+        Self::new(text, false)
+    }
+
+    pub fn from_prj(text: &str) -> Self {
+        Self::new(text, true)
+    }
+
+    /// As a user gives it: also a bare EPSG number or a PROJ string.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let crs = Self::declared(&match text.parse::<u32>() {
+            Ok(code) => format!("EPSG:{code}"),
+            Err(_) if text.starts_with('+') && !text.contains("type=crs") => format!("{text} +type=crs"),
+            Err(_) if text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("EPSG:")) => text.to_uppercase(),
+            Err(_) => text.to_owned(),
+        });
+        // PROJ takes any other text as part of a name, and would guess.
+        let is_meant = |object: &Object| crs.0.text.contains([':', '[', '{', '+']) || object.name() == text;
+        match Object::crs(&crs.0.text).filter(is_meant) {
+            Some(_) => Ok(crs),
+            None => Err(Error::usage(format!("\"{text}\" is not a coordinate system that PROJ knows"))
+                .help("give a code such as EPSG:4326, WKT or a PROJ string")),
+        }
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    pub(super) fn object(&self) -> Result<Object> {
+        Object::crs(&self.0.text).ok_or_else(|| {
+            let start: String = self.0.text.chars().take(60).collect();
+            Error::failed(format!("PROJ cannot read the coordinate system \"{start}\""))
+                .help("say which system the data is in with crs = \"EPSG:…\" (flag: --crs)")
+        })
+    }
+
+    /// Whether the same x and y mean the same place, whatever the names, codes and axis order.
+    pub fn same_as(&self, other: &Self) -> Result<bool> {
+        if self == other {
+            return Ok(true);
+        }
+        Ok(equivalent(self.object()?, other.object()?))
+    }
+
+    pub fn is_geographic(&self) -> Result<bool> {
+        Ok(self.object()?.horizontal().unbound().is_geographic())
+    }
+
+    /// The code of an EPSG system that means the same.
+    pub fn epsg(&self) -> Option<u32> {
+        *self.0.epsg.get_or_init(|| {
+            let ours = || self.object().ok().map(Object::unbound);
+            let code_if_same =
+                |theirs: Object| theirs.epsg().filter(|_| ours().is_some_and(|it| equivalent(it, theirs)));
+            ours()?.epsg().or_else(|| ours()?.lookalikes().into_iter().find_map(code_if_same))
+        })
+    }
+
+    /// The text of a `.prj` file.
+    pub fn to_prj(&self) -> Result<String> {
+        if self.0.is_prj {
+            return Ok(self.0.text.clone());
+        }
+        let object = self.object()?;
+        // Esri's dialect has no place for a datum's own shift, which GDAL's keeps.
+        let dialects = [proj_sys::PJ_WKT_TYPE_PJ_WKT1_ESRI, proj_sys::PJ_WKT_TYPE_PJ_WKT1_GDAL];
+        let skipped = usize::from(object.is_bound() && self.epsg().is_none());
+        let wkt = dialects[skipped..].iter().find_map(|dialect| object.wkt(*dialect));
+        wkt.ok_or_else(|| Error::failed(format!("a .prj file cannot express {self}")))
+    }
+}
+
+/// Spelled alike. [`Crs::same_as`] compares the meaning.
+impl PartialEq for Crs {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.text == other.0.text
+    }
+}
+
+fn equivalent(a: Object, b: Object) -> bool {
+    let (a, b) = (a.horizontal(), b.horizontal());
+    // Where both state their own shift to WGS 84, that is part of the meaning.
+    if a.is_bound() && b.is_bound() && !a.is_equivalent(&b) {
+        return false;
+    }
+    a.unbound().east_first().is_equivalent(&b.unbound().east_first())
+}
+
+impl fmt::Display for Crs {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.epsg().and_then(|code| Some((Object::crs(&format!("EPSG:{code}"))?, code))), self.object()) {
+            (Some((object, code)), _) => write!(out, "{} (EPSG:{code})", object.name()),
+            (None, Ok(object)) => match (object.name().as_str(), object.proj_string()) {
+                ("unnamed" | "unknown", Some(text)) => out.write_str(text.trim_end_matches(" +type=crs")),
+                (name, _) => out.write_str(name),
+            },
+            (None, Err(_)) => out.write_str("a system that PROJ cannot read"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crs(text: &str) -> Crs {
+        Crs::parse(text).unwrap()
+    }
+
+    #[test]
+    fn systems_are_compared_by_meaning() {
+        let utm = crs("EPSG:26910");
+        assert!(utm.same_as(&Crs::from_prj(&utm.to_prj().unwrap())).unwrap());
+        assert!(utm.same_as(&crs("+proj=utm +zone=10 +datum=NAD83")).unwrap());
+        assert!(crs("4326").same_as(&crs("OGC:CRS84")).unwrap());
+        let northing_first = crs("epsg:31467");
+        assert!(northing_first.same_as(&Crs::from_prj(&northing_first.to_prj().unwrap())).unwrap());
+        assert!(!utm.same_as(&crs("EPSG:32610")).unwrap());
+        assert!(!utm.same_as(&crs("+proj=utm +zone=10 +datum=NAD83 +units=ft")).unwrap());
+    }
+
+    #[test]
+    fn a_code_is_found_from_the_meaning() {
+        assert_eq!(Crs::from_prj(&crs("EPSG:2263").to_prj().unwrap()).epsg(), Some(2263));
+        assert_eq!(crs("+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84").epsg(), None);
+    }
+
+    #[test]
+    fn a_word_is_not_guessed_to_be_a_system() {
+        assert!(Crs::parse("utm").is_err());
+        assert!(Crs::parse("EPSG:99999").is_err());
+    }
+}

@@ -1,0 +1,20 @@
+//! Features in batches, their schema and coordinate system, and expressions over them.
+
+mod batch;
+mod crs;
+mod expression;
+mod proj_handle;
+mod reprojection;
+mod schema;
+mod table;
+mod text;
+mod unite;
+
+pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch, Faults, Screened, positioned};
+pub use crs::Crs;
+pub use expression::{Expression, Parameters, Sql};
+pub use reprojection::{DatumShift, Reprojection};
+pub use schema::{Field, Schema, UTC, type_name};
+pub use table::Table;
+pub use text::as_text;
+pub use unite::{Conform, require_one_crs, unite};

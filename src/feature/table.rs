@@ -1,0 +1,59 @@
+//! A whole stream, with its features reachable by row id.
+
+use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_schema::DataType;
+
+use super::Batch;
+use crate::error::Result;
+
+/// Batches stay as they came, in memory or mapped from scratch files; nothing is joined up.
+#[derive(Default)]
+pub struct Table {
+    batches: Vec<Batch>,
+    /// The id of each batch's first row.
+    starts: Vec<u32>,
+    rows: usize,
+}
+
+impl Table {
+    /// The caller keeps the total under `u32::MAX` rows.
+    pub fn push(&mut self, batch: Batch) {
+        if !batch.is_empty() {
+            self.starts.push(self.rows as u32);
+            self.rows += batch.len();
+            self.batches.push(batch);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Each batch with the id of its first row.
+    pub fn batches(&self) -> impl Iterator<Item = (u32, &Batch)> + Clone {
+        self.starts.iter().copied().zip(&self.batches)
+    }
+
+    /// Gathers attributes, given by position and type, for these row ids. No id gives nulls.
+    pub fn gather(
+        &self,
+        attributes: &[(usize, DataType)],
+        ids: impl Iterator<Item = Option<u32>>,
+    ) -> Result<Vec<ArrayRef>> {
+        let place = |id: u32| {
+            let batch = self.starts.partition_point(|start| *start <= id) - 1;
+            (batch, (id - self.starts[batch]) as usize)
+        };
+        let null_place = (self.batches.len(), 0);
+        let places: Vec<(usize, usize)> = ids.map(|id| id.map_or(null_place, place)).collect();
+        // Without a null among its sources, `interleave` skips validity altogether.
+        let needs_null = places.is_empty() || places.contains(&null_place);
+        let column = |(at, data_type): &(usize, DataType)| {
+            let null = new_null_array(data_type, 1);
+            let sources = self.batches.iter().map(|batch| &batch.columns[*at]).chain(needs_null.then_some(&null));
+            let sources: Vec<&dyn Array> = sources.map(AsRef::as_ref).collect();
+            Ok(arrow_select::interleave::interleave(&sources, &places)?)
+        };
+        attributes.iter().map(column).collect()
+    }
+}

@@ -1,0 +1,133 @@
+//! Names of datasets: `folder/file.ext#layer`.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::error::{Error, InFile, Result};
+
+/// A dataset as a step's parameter, before it is known which folder it is relative to.
+#[derive(Clone, Deserialize)]
+pub struct DatasetName(pub String);
+
+impl JsonSchema for DatasetName {
+    fn schema_name() -> Cow<'static, str> {
+        "DatasetName".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "format": "dataset" })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    pub path: PathBuf,
+    pub layer: Option<String>,
+}
+
+impl Dataset {
+    /// `folder` is only ever a path, whatever characters it has.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Error::usage("the dataset's name is empty"));
+        }
+        // A `#` starts the layer only after a known extension, so `Lot #5/a.shp` is a path.
+        let whole = Self { path: folder.join(text), layer: None };
+        let split =
+            |(at, _): (usize, &str)| Self { path: folder.join(&text[..at]), layer: Some(text[at + 1..].into()) };
+        let layered = text.match_indices('#').map(split).find(|dataset| super::format_of(dataset).is_some());
+        Ok(layered.filter(|_| !whole.path.exists()).unwrap_or(whole))
+    }
+
+    /// The datasets that names and patterns stand for, each pattern's in name order; and whether that was one plain name.
+    pub fn expand(names: &[DatasetName], folder: &Path) -> Result<(Vec<Self>, bool)> {
+        let (mut datasets, mut is_single) = (Vec::new(), names.len() == 1);
+        for DatasetName(name) in names {
+            let dataset = Self::parse(name, folder)?;
+            let pattern = &name[..name.len() - dataset.layer.as_ref().map_or(0, |layer| layer.len() + 1)];
+            if !pattern.contains(['*', '?', '[']) || dataset.path.exists() {
+                datasets.push(dataset);
+                continue;
+            }
+            let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
+            // `*.shp` is meant to find `ROADS.SHP`, and not the `._roads.shp` that macOS leaves.
+            let options =
+                glob::MatchOptions { case_sensitive: false, require_literal_leading_dot: true, ..Default::default() };
+            let found = glob::glob_with(&pattern.to_string_lossy(), options);
+            let found = found.map_err(|error| Error::usage(format!("{name} is not a valid pattern: {}", error.msg)))?;
+            let paths = found.collect::<Result<Vec<_>, _>>().map_err(|error| Error::failed(error.to_string()))?;
+            if paths.is_empty() {
+                return Err(Error::failed(format!("no file matches {}", dataset.path.display())));
+            }
+            datasets.extend(paths.into_iter().map(|path| Self { path, ..dataset.clone() }));
+            is_single = false;
+        }
+        if datasets.is_empty() { Err(Error::usage("the list of datasets is empty")) } else { Ok((datasets, is_single)) }
+    }
+
+    /// In lower case, without the dot.
+    pub fn extension(&self) -> String {
+        self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    }
+
+    /// The file's name without its extension.
+    pub fn stem(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// `a.shp` as `a_suffix.shp`.
+    pub fn with_stem_suffix(&self, suffix: &str) -> Self {
+        let extension = self.path.extension().unwrap_or_default().to_string_lossy();
+        Self { path: self.path.with_file_name(format!("{}_{suffix}.{extension}", self.stem())), layer: None }
+    }
+
+    pub(super) fn must_exist(&self) -> Result<()> {
+        super::publication::recover(&self.path)?;
+        if self.path.try_exists().in_file(&self.path)? {
+            return Ok(());
+        }
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let entries = folder_of(&self.path).read_dir().into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let alike = names.filter(|other| strsim::damerau_levenshtein(&other.to_lowercase(), &name.to_lowercase()) <= 2);
+        let readable = alike.filter(|other| super::format_of(&Self { path: other.into(), layer: None }).is_some());
+        Err(Error::failed(format!("{} does not exist", self.path.display())).suggest(&name, readable))
+    }
+
+    /// Which of `layers` is meant: the one named, in any letter case, or else the only one.
+    pub fn choose_layer(&self, layers: &[String]) -> Result<usize> {
+        let Some(name) = &self.layer else {
+            return match layers {
+                [] => Err(Error::failed("it has no layers")),
+                [_] => Ok(0),
+                [first, ..] => Err(Error::usage(format!("it has {} layers: {}", layers.len(), layers.join(", ")))
+                    .help(format!("name one, as in '{self}#{first}'"))),
+            };
+        };
+        let loosely = || layers.iter().position(|layer| layer.to_lowercase() == name.to_lowercase());
+        let unknown = || Error::usage(format!("there is no layer \"{name}\"")).suggest(name, layers);
+        layers.iter().position(|layer| layer == name).or_else(loosely).ok_or_else(unknown)
+    }
+}
+
+impl fmt::Display for Dataset {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.path.display())?;
+        self.layer.iter().try_for_each(|layer| write!(out, "#{layer}"))
+    }
+}
+
+/// The folder that holds `path`, in a form that can be opened.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The files beside `path` that have its stem and one of `extensions`, in lower, upper or title case.
+pub fn companions(path: &Path, extensions: &[&str]) -> Vec<PathBuf> {
+    let spellings = |it: &&str| [it.to_string(), it.to_uppercase(), it[..1].to_uppercase() + &it[1..]];
+    extensions.iter().flat_map(spellings).map(|it| path.with_extension(it)).filter(|it| it.exists()).collect()
+}

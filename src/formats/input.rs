@@ -1,0 +1,70 @@
+//! What a format gives for reading.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Dataset;
+use crate::error::Result;
+use crate::feature::{Batch, Crs, Faults, Schema};
+use crate::notes::Notes;
+
+/// How to read a dataset.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct ReadOptions {
+    /// The coordinate system that the data is in, such as "EPSG:26910", in place of what it declares. Nothing is moved.
+    pub crs: Option<String>,
+    /// The character encoding of a Shapefile's text, such as "windows-1252", in place of what it declares.
+    pub encoding: Option<String>,
+}
+
+impl ReadOptions {
+    pub(super) fn crs(&self) -> Result<Option<Crs>> {
+        self.crs.as_deref().map(Crs::parse).transpose().map_err(|error| error.at_key("crs"))
+    }
+}
+
+/// A request to read.
+pub struct Source<'a> {
+    pub dataset: &'a Dataset,
+    pub options: &'a ReadOptions,
+    pub notes: &'a Notes,
+}
+
+/// Decodes one batch, on any thread. A row with a fault has nulls where it could not be read, and is rejected.
+pub type Chunk = Box<dyn FnOnce() -> Result<(Batch, Faults)> + Send>;
+
+/// An open layer.
+pub struct Input {
+    pub schema: Schema,
+    /// The iterator does what must be done in order, and leaves the rest to each chunk.
+    /// It fails on a damaged file; it never just ends early.
+    pub chunks: Box<dyn Iterator<Item = Result<Chunk>> + Send>,
+}
+
+impl Input {
+    /// Gives every field a name of its own, and every error the dataset's name.
+    pub(super) fn tidied(mut self, source: &Source<'_>) -> Self {
+        for at in 0..self.schema.fields.len() {
+            let name = self.schema.fields[at].name.clone();
+            if name.is_empty() || self.schema.names().take(at).any(|earlier| earlier == name) {
+                let fresh =
+                    self.schema.free_name(&if name.is_empty() { format!("field_{}", at + 1) } else { name.clone() });
+                source.notes.say(format!(
+                    "field {} is read as \"{fresh}\", since its name \"{name}\" is empty or taken",
+                    at + 1
+                ));
+                self.schema.fields[at].name = fresh;
+            }
+        }
+        let name = source.dataset.to_string();
+        let chunks = self.chunks.map(move |chunk| {
+            let (chunk, name) = (chunk.map_err(|error| error.within(&name))?, name.clone());
+            let named = move || match chunk() {
+                Ok((batch, faults)) => Ok((batch, faults.within(&name))),
+                Err(error) => Err(error.within(&name)),
+            };
+            Ok(Box::new(named) as Chunk)
+        });
+        Self { schema: self.schema, chunks: Box::new(chunks) }
+    }
+}

@@ -1,0 +1,7 @@
+// Batches are made on one thread and freed on another, which the system allocator handles slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    tilework::main()
+}

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use crate::secrets::masked;
+
 /// The result of anything that can fail in tilework.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,10 +20,10 @@ pub enum ErrorKind {
 }
 
 /// A message for the user.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -61,7 +63,8 @@ impl Error {
     /// Adds the likeliest of `known` as the remedy for a mistyped `word`, or else lists them.
     pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, known: impl IntoIterator<Item = S>) -> Self {
         const LISTED: usize = 30;
-        let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+        let known: Vec<String> =
+            known.into_iter().map(|name| name.as_ref().to_owned()).filter(|name| !name.starts_with('\0')).collect();
         let likeness = |name: &String| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
         match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             None => self,
@@ -97,14 +100,20 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0.message)?;
+        out.write_str(&masked(&self.0.message))?;
         if let Some(excerpt) = &self.0.excerpt {
-            write!(out, "\n{excerpt}")?;
+            write!(out, "\n{}", masked(excerpt))?;
         }
         match &self.0.help {
-            Some(help) => write!(out, "\n  = {help}"),
+            Some(help) => write!(out, "\n  = {}", masked(help)),
             None => Ok(()),
         }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:?}: {self}", self.0.kind)
     }
 }
 
@@ -120,6 +129,8 @@ macro_rules! fails_the_run {
         }
     )*};
 }
+
+pub(crate) use fails_the_run;
 
 fails_the_run!(std::io::Error, arrow_schema::ArrowError, serde_json::Error, gdal::errors::GdalError);
 

@@ -15,6 +15,8 @@
 #![warn(missing_docs)]
 
 // Each module uses only those above it.
+mod secrets;
+
 mod error;
 mod notes;
 mod threads;

@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Command};
 
 use super::step_flags::StepFlags;
 use crate::error::Result;
-use crate::formats::{self, Dataset, DatasetName, ReadOptions, Source};
+use crate::formats::{self, Dataset, DatasetName, Hints, ReadOptions, Source};
 use crate::geometry::{Bounds, GeometryType};
 use crate::notes::{Notes, thousands};
 use crate::runtime::Workers;
@@ -30,16 +30,20 @@ pub fn describe(matches: &ArgMatches) -> Result<String> {
     let options: ReadOptions = serde_json::from_value(flags().keys(matches)?.into())?;
     let name = DatasetName(matches.get_one::<String>("DATASET").expect("it is required").clone());
     let (threads, mut layers) = (Threads::new(Workers::default().0.get())?, Vec::new());
+    let hints = &Hints::default();
     for dataset in Dataset::expand(&[name], Path::new(""))?.0 {
-        let names = formats::layers(&Source { dataset: &dataset, options: &options, notes: &Notes::default() })?;
-        let each = |name: String| Dataset { layer: Some(name), ..dataset.clone() };
+        let names = formats::layers(&Source { dataset: &dataset, options: &options, hints, notes: &Notes::default() })?;
+        let each = |name: String| dataset.with_layer(name);
         let chosen = if dataset.layer.is_none() && names.len() > 1 {
             names.into_iter().map(each).collect()
         } else {
             vec![dataset]
         };
         for dataset in &chosen {
-            layers.push(describe_layer(&Source { dataset, options: &options, notes: &Notes::default() }, &threads)?);
+            layers.push(describe_layer(
+                &Source { dataset, options: &options, hints, notes: &Notes::default() },
+                &threads,
+            )?);
         }
     }
     Ok(layers.join("\n\n"))

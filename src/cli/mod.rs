@@ -14,7 +14,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::Pipeline;
-use crate::runtime;
+use crate::{runtime, secrets};
 
 fn command() -> Command {
     let with_pipeline = |command: Command| {
@@ -39,7 +39,17 @@ fn command() -> Command {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let Err(error) = dispatch(&command().get_matches()) else { return ExitCode::SUCCESS };
+    let parsed = command().try_get_matches();
+    secrets::hide_from_process_list();
+    let matches = match parsed {
+        Ok(matches) => matches,
+        Err(usage) if usage.use_stderr() => {
+            write!(std::io::stderr(), "{}", secrets::masked(&usage.to_string())).ok();
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let Err(error) = dispatch(&matches) else { return ExitCode::SUCCESS };
     writeln!(std::io::stderr(), "error: {error}").ok();
     ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
 }
@@ -55,7 +65,7 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
             let shortcut = shortcuts::ALL.iter().find(|shortcut| shortcut.name == name).expect("clap knows no other");
             let toml = shortcut.pipeline(flags)?;
             if flags.get_flag("print-pipeline") {
-                print(toml.trim_end())
+                print(&secrets::masked(toml.trim_end()))
             } else {
                 run(&Pipeline::generated(&toml)?, flags)
             }

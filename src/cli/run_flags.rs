@@ -32,6 +32,7 @@ pub fn all() -> Vec<Arg> {
         .value_name("SIZE")
         .value_parser(value_parser!(ByteSize)),
         switch("overwrite", "Replace outputs that exist"),
+        switch("append", "Add to outputs that exist").conflicts_with("overwrite"),
         flag("rejects", "Write rejected features here, a layer a step, and go on").value_name("DATASET"),
         flag("report", "Write the summary as JSON").value_name("FILE.json").value_parser(json_file),
         switch("quiet", "Print no summary"),
@@ -43,7 +44,11 @@ pub fn options(flags: &ArgMatches) -> Options {
         workers: flags.get_one("workers").copied().unwrap_or_default(),
         tiles: flags.get_one("tiles").copied().unwrap_or_default(),
         memory: flags.get_one::<ByteSize>("memory").map(|size| size.as_u64() as usize),
-        existing: if flags.get_flag("overwrite") { Existing::Overwrite } else { Existing::Refuse },
+        existing: match (flags.get_flag("overwrite"), flags.get_flag("append")) {
+            (true, _) => Existing::Overwrite,
+            (_, true) => Existing::Append,
+            _ => Existing::Refuse,
+        },
         rejects: flags.get_one("rejects").cloned(),
         report: flags.get_one("report").cloned(),
         ..Options::default()

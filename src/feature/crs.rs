@@ -86,6 +86,30 @@ impl Crs {
         })
     }
 
+    /// WKT2, which holds any system.
+    pub fn to_wkt(&self) -> Result<String> {
+        self.object()?
+            .wkt(proj_sys::PJ_WKT_TYPE_PJ_WKT2_2019)
+            .ok_or_else(|| Error::failed(format!("WKT cannot express {self}")))
+    }
+
+    /// WKT1 as GDAL, GeoPackage and PostGIS have it, where that can express the system.
+    pub fn to_wkt1(&self) -> Result<Option<String>> {
+        Ok(self.object()?.wkt(proj_sys::PJ_WKT_TYPE_PJ_WKT1_GDAL))
+    }
+
+    pub fn to_projjson(&self) -> Result<serde_json::Value> {
+        if let Ok(json) = serde_json::from_str(&self.0.text) {
+            return Ok(json);
+        }
+        // Readers go by the code, so a system that has one is given as its authority defines it.
+        let object =
+            self.epsg().and_then(|code| Object::crs(&format!("EPSG:{code}"))).map_or_else(|| self.object(), Ok)?;
+        Ok(serde_json::from_str(
+            &object.projjson().ok_or_else(|| Error::failed(format!("PROJJSON cannot express {self}")))?,
+        )?)
+    }
+
     /// The text of a `.prj` file.
     pub fn to_prj(&self) -> Result<String> {
         if self.0.is_prj {

@@ -140,6 +140,10 @@ impl Object {
         })
     }
 
+    pub fn projjson(&self) -> Option<String> {
+        copied(unsafe { sys::proj_as_projjson(self.context(), self.0, null()) })
+    }
+
     pub fn proj_string(&self) -> Option<String> {
         copied(unsafe { sys::proj_as_proj_string(self.context(), self.0, sys::PJ_PROJ_STRING_TYPE_PJ_PROJ_5, null()) })
     }

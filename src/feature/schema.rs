@@ -9,6 +9,8 @@ use crate::geometry::{Bounds, GeometryType};
 /// The zone of every timestamp that has one.
 pub const UTC: &str = "+00:00";
 
+const STYLE: &str = "\0style";
+
 /// An attribute. Any value may be null.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
@@ -22,6 +24,15 @@ pub struct Field {
 impl Field {
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
         Self { name: name.into(), data_type, width: None, decimals: None }
+    }
+
+    /// MapInfo's drawing style, as GDAL spells it. It travels as an attribute that users do not see.
+    pub fn style() -> Self {
+        Self::new(STYLE, DataType::Utf8)
+    }
+
+    pub fn is_style(&self) -> bool {
+        self.name == STYLE
     }
 
     pub fn renamed(&self, name: impl Into<String>) -> Self {
@@ -81,7 +92,7 @@ impl Schema {
             };
             format!("{:width$}  {}{size}", field.name, type_name(&field.data_type))
         };
-        self.fields.iter().map(line).collect()
+        self.fields.iter().filter(|field| !field.is_style()).map(line).collect()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

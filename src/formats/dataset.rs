@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, InFile, Result};
+use crate::secrets;
 
 /// A dataset as a step's parameter, before it is known which folder it is relative to.
 #[derive(Clone, Deserialize)]
@@ -23,10 +24,12 @@ impl JsonSchema for DatasetName {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Dataset {
+    /// For a database, its URL with the password masked.
     pub path: PathBuf,
     pub layer: Option<String>,
+    url: Option<String>,
 }
 
 impl Dataset {
@@ -35,12 +38,37 @@ impl Dataset {
         if text.trim().is_empty() {
             return Err(Error::usage("the dataset's name is empty"));
         }
-        // A `#` starts the layer only after a known extension, so `Lot #5/a.shp` is a path.
-        let whole = Self { path: folder.join(text), layer: None };
-        let split =
-            |(at, _): (usize, &str)| Self { path: folder.join(&text[..at]), layer: Some(text[at + 1..].into()) };
-        let layered = text.match_indices('#').map(split).find(|dataset| super::format_of(dataset).is_some());
-        Ok(layered.filter(|_| !whole.path.exists()).unwrap_or(whole))
+        if secrets::is_url(text) {
+            // A password may hold a `#`.
+            let host = text.rfind('@').unwrap_or(0);
+            let (url, layer) =
+                text[host..].find('#').map_or((text, None), |at| (&text[..host + at], Some(&text[host + at + 1..])));
+            return Ok(Self {
+                path: secrets::masked_url(url).into(),
+                layer: layer.map(String::from),
+                url: Some(url.into()),
+            });
+        }
+        // A `#` starts the layer only after an extension, so `Lot #5/a.shp` is a path.
+        let whole = Self::file(folder.join(text));
+        let split = |(at, _): (usize, &str)| Self::file(folder.join(&text[..at])).with_layer(text[at + 1..].into());
+        let is_file = |it: &Self| {
+            super::format_of(it).is_some() || (super::format_of(&whole).is_none() && !it.extension().is_empty())
+        };
+        Ok(text.match_indices('#').map(split).find(is_file).filter(|_| !whole.path.exists()).unwrap_or(whole))
+    }
+
+    fn file(path: PathBuf) -> Self {
+        Self { path, layer: None, url: None }
+    }
+
+    pub fn with_layer(&self, layer: String) -> Self {
+        Self { layer: Some(layer), ..self.clone() }
+    }
+
+    /// A database's URL as it was given, without the layer. It may hold a password, so it is for connecting only.
+    pub(super) fn url(&self) -> Option<&str> {
+        self.url.as_deref()
     }
 
     /// The datasets that names and patterns stand for, each pattern's in name order; and whether that was one plain name.
@@ -49,7 +77,7 @@ impl Dataset {
         for DatasetName(name) in names {
             let dataset = Self::parse(name, folder)?;
             let pattern = &name[..name.len() - dataset.layer.as_ref().map_or(0, |layer| layer.len() + 1)];
-            if !pattern.contains(['*', '?', '[']) || dataset.path.exists() {
+            if dataset.url.is_some() || !pattern.contains(['*', '?', '[']) || dataset.path.exists() {
                 datasets.push(dataset);
                 continue;
             }
@@ -82,10 +110,13 @@ impl Dataset {
     /// `a.shp` as `a_suffix.shp`.
     pub fn with_stem_suffix(&self, suffix: &str) -> Self {
         let extension = self.path.extension().unwrap_or_default().to_string_lossy();
-        Self { path: self.path.with_file_name(format!("{}_{suffix}.{extension}", self.stem())), layer: None }
+        Self::file(self.path.with_file_name(format!("{}_{suffix}.{extension}", self.stem())))
     }
 
     pub(super) fn must_exist(&self) -> Result<()> {
+        if self.url.is_some() {
+            return Ok(());
+        }
         super::publication::recover(&self.path)?;
         if self.path.try_exists().in_file(&self.path)? {
             return Ok(());
@@ -94,7 +125,7 @@ impl Dataset {
         let entries = folder_of(&self.path).read_dir().into_iter().flatten().flatten();
         let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
         let alike = names.filter(|other| strsim::damerau_levenshtein(&other.to_lowercase(), &name.to_lowercase()) <= 2);
-        let readable = alike.filter(|other| super::format_of(&Self { path: other.into(), layer: None }).is_some());
+        let readable = alike.filter(|other| super::format_of(&Self::file(other.into())).is_some());
         Err(Error::failed(format!("{} does not exist", self.path.display())).suggest(&name, readable))
     }
 

@@ -1,32 +1,61 @@
 //! What a format gives for reading.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Dataset;
-use crate::error::Result;
+use super::encoding::Encoding;
+use crate::error::{Error, Result};
 use crate::feature::{Batch, Crs, Faults, Schema};
+use crate::geometry::Bounds;
 use crate::notes::Notes;
 
 /// How to read a dataset.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 pub struct ReadOptions {
+    /// The format, where the extension does not give it: a GDAL driver's name, such as "GML".
+    pub format: Option<String>,
     /// The coordinate system that the data is in, such as "EPSG:26910", in place of what it declares. Nothing is moved.
     pub crs: Option<String>,
-    /// The character encoding of a Shapefile's text, such as "windows-1252", in place of what it declares.
+    /// The character encoding of the dataset's text, such as "windows-1252", in place of what it declares.
     pub encoding: Option<String>,
+    #[serde(flatten)]
+    pub(super) table: super::tables::TableReadOptions,
+    #[serde(flatten)]
+    pub(super) postgis: super::postgis::PostgisReadOptions,
+    #[serde(flatten)]
+    pub(super) ogr: super::ogr::OgrReadOptions,
 }
 
 impl ReadOptions {
+    pub(super) fn encoding(&self) -> Result<Option<Encoding>> {
+        let unknown =
+            |name: &str| Error::usage(format!("\"{name}\" is not an encoding")).help("try utf-8 or windows-1252");
+        self.encoding
+            .as_deref()
+            .map(|name| Encoding::named(name).ok_or_else(|| unknown(name).at_key("encoding")))
+            .transpose()
+    }
+
     pub(super) fn crs(&self) -> Result<Option<Crs>> {
         self.crs.as_deref().map(Crs::parse).transpose().map_err(|error| error.at_key("crs"))
     }
+}
+
+/// What the reader will drop in any case. A format may save itself the work, as long as it leaves out nothing else.
+#[derive(Default)]
+pub struct Hints {
+    /// Only features for which this is true are wanted. Its parameters are bound, and its names not yet checked.
+    pub filter: Option<sqlparser::ast::Expr>,
+    /// Only features whose box meets this one are wanted.
+    pub bbox: Option<Bounds>,
 }
 
 /// A request to read.
 pub struct Source<'a> {
     pub dataset: &'a Dataset,
     pub options: &'a ReadOptions,
+    pub hints: &'a Hints,
     pub notes: &'a Notes,
 }
 

@@ -1,51 +1,96 @@
-//! Datasets in and out. A format is one folder or file, and one entry in [`FORMATS`].
+//! Datasets in and out. A format is one folder, and one entry in [`FORMATS`].
 
+mod append;
 mod dataset;
 mod encoding;
 mod file_output;
+mod geopackage;
+mod geoparquet;
 mod input;
 mod ogr;
+mod osm;
 mod output;
+mod postgis;
 mod publication;
 mod shapefile;
+mod tables;
 
 pub use dataset::{Dataset, DatasetName};
-pub use input::{Input, ReadOptions, Source};
+pub use input::{Hints, Input, ReadOptions, Source};
 pub use output::{Existing, Features, Output, Spool, Target, WriteContext, WriteOptions};
 pub use publication::Publication;
 
+use self::append::Append;
 use crate::error::{Error, Result};
 
 type Create = fn(Target) -> Result<Box<dyn Output>>;
 
 struct Format {
+    /// For `format = "…"`.
+    name: &'static str,
     /// In lower case, without the dot.
     extensions: &'static [&'static str],
+    /// The reader's and writer's keys that it heeds, beyond those of every format.
+    keys: &'static [&'static str],
     /// The names of a dataset's layers.
     layers: fn(&Source<'_>) -> Result<Vec<String>>,
     /// Opens one layer and finds its schema. Features are read later, if at all.
     open: fn(&Source<'_>) -> Result<Input>,
-    /// Checks that the target can be written, and changes nothing yet.
-    create: Option<Create>,
+    writing: Option<Writing>,
 }
 
-const FORMATS: &[&Format] = &[&shapefile::FORMAT, &ogr::FORMAT];
+struct Writing {
+    /// Checks that the target can be written, and changes nothing yet.
+    create: Create,
+    append: Append,
+    /// Whether one dataset takes several layers.
+    is_layered: bool,
+    /// Whether it is given MapInfo's drawing styles, which other formats never see.
+    keeps_styles: bool,
+}
 
+const FORMATS: &[&Format] = &[
+    &shapefile::FORMAT,
+    &shapefile::ZIPPED,
+    &geopackage::FORMAT,
+    &geoparquet::FORMAT,
+    &postgis::FORMAT,
+    &tables::CSV,
+    &tables::EXCEL,
+    &osm::FORMAT,
+    &ogr::MAPINFO,
+    &ogr::FORMAT,
+];
+
+/// By its scheme or extension.
 fn format_of(dataset: &Dataset) -> Option<&'static Format> {
     let extension = dataset.extension();
-    FORMATS.iter().copied().find(|format| format.extensions.contains(&extension.as_str()))
+    let by_extension = || FORMATS.iter().copied().find(|format| format.extensions.contains(&extension.as_str()));
+    dataset.url().map(|_| &postgis::FORMAT).or_else(by_extension)
+}
+
+/// A name that is not one of ours is a GDAL driver's.
+fn choose_format(dataset: &Dataset, named: Option<&str>, options: &impl serde::Serialize) -> Result<&'static Format> {
+    let by_name =
+        |name: &str| FORMATS.iter().copied().find(|it| it.name.eq_ignore_ascii_case(name)).unwrap_or(&ogr::FORMAT);
+    let format =
+        named.filter(|_| dataset.url().is_none()).map(by_name).or_else(|| format_of(dataset)).ok_or_else(|| {
+            let known: Vec<&str> = FORMATS.iter().flat_map(|format| format.extensions).copied().collect();
+            Error::usage(format!("the format of {dataset} is unknown"))
+                .help(format!("use one of .{}, or name a GDAL driver with format = \"…\"", known.join(", .")))
+        })?;
+    let options = serde_json::to_value(options)?;
+    let given = options.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != false);
+    let is_idle = |key: &&str| !format.keys.contains(key) && !["format", "crs", "truncate"].contains(key);
+    match given.map(|(key, _)| key.as_str()).find(is_idle) {
+        Some(key) => Err(Error::usage(format!("{dataset}: {key} does not apply to this format")).at_key(key)),
+        None => Ok(format),
+    }
 }
 
 fn readable_format(source: &Source<'_>) -> Result<&'static Format> {
     source.dataset.must_exist()?;
-    format_of(source.dataset).ok_or_else(|| unknown_format(source.dataset, "read", |_| true))
-}
-
-fn unknown_format(dataset: &Dataset, verb: &str, is_able: fn(&Format) -> bool) -> Error {
-    let able = FORMATS.iter().filter(|format| is_able(format));
-    let known: Vec<String> = able.flat_map(|format| format.extensions).map(|it| format!(".{it}")).collect();
-    Error::usage(format!("cannot {verb} {dataset}: the extension gives the format"))
-        .help(format!("use one of {}", known.join(", ")))
+    choose_format(source.dataset, source.options.format.as_deref(), source.options)
 }
 
 /// The names of the dataset's layers.
@@ -62,14 +107,23 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
 }
 
 /// Prepares to write a layer.
-pub fn create(target: Target) -> Result<Box<dyn Output>> {
-    match format_of(&target.dataset).and_then(|format| format.create) {
-        Some(create) => create(target),
-        None => Err(unknown_format(&target.dataset, "write", |format| format.create.is_some())),
-    }
+pub fn create(mut target: Target) -> Result<Box<dyn Output>> {
+    let format = choose_format(&target.dataset, target.options.format.as_deref(), &target.options)?;
+    let writing = format.writing.as_ref();
+    let writing =
+        writing.ok_or_else(|| Error::usage(format!("{}: {} can only be read", target.dataset, format.name)))?;
+    let fields = &target.schema.fields;
+    let kept: Vec<usize> = (0..fields.len()).filter(|at| writing.keeps_styles || !fields[*at].is_style()).collect();
+    target.schema.fields = kept.iter().map(|at| fields[*at].clone()).collect();
+    let output = append::create(writing, target)?;
+    Ok(output::adapted(output, move |features| Box::new(features.map(move |batch| Ok(batch?.project(&kept))))))
 }
 
 /// Where the layer for one step's rejects goes, of those that share `dataset`.
-pub fn layer_of(dataset: &Dataset, layer: &str) -> Dataset {
-    dataset.with_stem_suffix(layer)
+pub fn layer_of(dataset: &Dataset, step: &str) -> Dataset {
+    if !format_of(dataset).and_then(|format| format.writing.as_ref()).is_some_and(|writing| writing.is_layered) {
+        return dataset.with_stem_suffix(step);
+    }
+    let prefix = dataset.layer.as_deref().or(dataset.url().map(|_| "rejects"));
+    dataset.with_layer(prefix.map_or(step.to_owned(), |prefix| format!("{prefix}_{step}")))
 }

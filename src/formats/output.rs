@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Publication};
 use crate::error::{Error, Result};
@@ -14,16 +14,24 @@ use crate::scratch::{Held, Scratch};
 use crate::threads::Threads;
 
 /// How to write a dataset.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 pub struct WriteOptions {
+    /// The format, where the extension does not give it: a GDAL driver's name, such as "GML".
+    pub format: Option<String>,
     /// Cut text that is too long for the format, and write null for other values that it cannot hold.
     #[serde(default)]
     pub truncate: bool,
+    #[serde(flatten)]
+    pub(super) table: super::tables::TableWriteOptions,
+    #[serde(flatten)]
+    pub(super) postgis: super::postgis::PostgisWriteOptions,
+    #[serde(flatten)]
+    pub(super) ogr: super::ogr::OgrWriteOptions,
 }
 
 impl WriteOptions {
     pub fn lossy() -> Self {
-        Self { truncate: true }
+        Self { truncate: true, ..Self::default() }
     }
 }
 
@@ -35,16 +43,17 @@ pub enum Existing {
     Refuse,
     /// Replace it, once the whole run has succeeded.
     Overwrite,
+    /// Add to it, once the whole run has succeeded.
+    Append,
 }
 
 impl Existing {
     /// Call it when `what` was found to exist.
     pub(super) fn permit(self, what: impl std::fmt::Display) -> Result<()> {
         match self {
-            Existing::Refuse => {
-                Err(Error::failed(format!("{what} exists already")).help("pass --overwrite to replace it"))
-            }
-            Existing::Overwrite => Ok(()),
+            Existing::Refuse => Err(Error::failed(format!("{what} exists already"))
+                .help("pass --overwrite to replace it, or --append to add to it")),
+            Existing::Overwrite | Existing::Append => Ok(()),
         }
     }
 }
@@ -80,6 +89,29 @@ pub trait Output: Send {
 
     /// Writes where users cannot see it yet, and leaves the last step to the context's publication.
     fn write(self: Box<Self>, features: Features<'_>, context: WriteContext<'_>) -> Result<()>;
+}
+
+/// An output whose stream passes through `adapt` first.
+pub(super) fn adapted(
+    output: Box<dyn Output>,
+    adapt: impl for<'a> FnOnce(Features<'a>) -> Features<'a> + Send + 'static,
+) -> Box<dyn Output> {
+    struct Adapted<F>(Box<dyn Output>, F);
+
+    impl<F: for<'a> FnOnce(Features<'a>) -> Features<'a> + Send> Output for Adapted<F> {
+        fn identity(&self) -> (PathBuf, Option<String>) {
+            self.0.identity()
+        }
+
+        fn exists(&self) -> bool {
+            self.0.exists()
+        }
+
+        fn write(self: Box<Self>, features: Features<'_>, context: WriteContext<'_>) -> Result<()> {
+            self.0.write(self.1(features), context)
+        }
+    }
+    Box::new(Adapted(output, adapt))
 }
 
 /// A whole stream put aside, for formats that must know all of it before they start.

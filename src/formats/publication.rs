@@ -5,6 +5,7 @@
 //! arrives last, so a reader finds a whole dataset or none. After a kill, the next run goes forward
 //! if there is a `ready/`, and otherwise back. A lock keeps two runs off one dataset.
 
+use std::any::Any;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,10 +15,22 @@ use super::Existing;
 use super::dataset::folder_of;
 use crate::error::{Error, InFile, Result};
 
+/// A database's open transaction, which must roll back when dropped.
+pub trait Transaction: Send + 'static {
+    fn commit(&mut self) -> Result<()>;
+}
+
+struct OpenTransaction {
+    database: PathBuf,
+    typed: Arc<dyn Any + Send + Sync>,
+    erased: Arc<Mutex<dyn Transaction>>,
+}
+
 /// Everything that a run has staged. Dropping it unpublished leaves no trace.
 #[derive(Default)]
 pub struct Publication {
     stagings: Mutex<Vec<Arc<Staging>>>,
+    transactions: Mutex<Vec<OpenTransaction>>,
     /// Folders made for outputs, outermost first.
     made_folders: Mutex<Vec<PathBuf>>,
 }
@@ -41,6 +54,23 @@ impl Publication {
         Ok(staging)
     }
 
+    /// The run's one transaction on `database`. It is committed last, and files go back if that fails.
+    pub(super) fn transaction<T: Transaction>(
+        &self,
+        database: &Path,
+        begin: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<Mutex<T>>> {
+        let mut transactions = self.transactions.lock().unwrap();
+        if let Some(known) =
+            transactions.iter().filter(|it| it.database == database).find_map(|it| it.typed.clone().downcast().ok())
+        {
+            return Ok(known);
+        }
+        let new = Arc::new(Mutex::new(begin()?));
+        transactions.push(OpenTransaction { database: database.to_owned(), typed: new.clone(), erased: new.clone() });
+        Ok(new)
+    }
+
     /// Where to write a file that is not a dataset, such as the report.
     pub fn stage_file(&self, path: &Path, existing: Existing) -> Result<PathBuf> {
         let staging = self.staging(path)?;
@@ -57,6 +87,8 @@ impl Publication {
         stagings.iter().try_for_each(|staging| staging.sync_if_replacing().in_file(&staging.main))?;
         let mut moves = Moves::default();
         let published = stagings.iter().try_for_each(|staging| staging.publish(&mut moves).in_file(&staging.main));
+        let commit = |open: &OpenTransaction| open.erased.lock().unwrap().commit().in_file(&open.database);
+        let published = published.and_then(|()| self.transactions.lock().unwrap().iter().try_for_each(commit));
         match published {
             Ok(()) => self.made_folders.lock().unwrap().clear(),
             Err(_) => moves.undo(),

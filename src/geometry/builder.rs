@@ -84,6 +84,15 @@ impl GeometryBuilder {
         self.first_path.push(offset(self.roles.len()));
     }
 
+    /// Forgets the paths and coordinates since the last geometry ended.
+    pub fn abandon_geometry(&mut self) {
+        let paths = self.first_path[self.tags.len()] as usize;
+        self.roles.truncate(paths);
+        self.first_coordinate.truncate(paths + 1);
+        self.xy.truncate(self.first_coordinate[paths] as usize);
+        [&mut self.z, &mut self.m].into_iter().for_each(|ordinates| ordinates.truncate(self.xy.len()));
+    }
+
     pub fn push_null(&mut self) {
         self.end_geometry(Kind::Null, Dimensions::XY);
     }

@@ -9,6 +9,7 @@ mod kind;
 mod locate;
 mod nest;
 pub mod wkb;
+pub mod wkt;
 
 pub use bounds::Bounds;
 pub use box_tree::BoxTree;

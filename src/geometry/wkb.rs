@@ -11,13 +11,25 @@ const EWKB_Z: u32 = 1 << 31;
 const EWKB_M: u32 = 1 << 30;
 const EWKB_SRID: u32 = 1 << 29;
 
-/// Adds one geometry to `into`, which is not to be used after an error.
-pub fn read(bytes: &[u8], into: &mut GeometryBuilder) -> Result<()> {
+/// Why bytes were not read.
+#[derive(Debug)]
+pub enum Unread {
+    /// A curve or a surface mesh, which is not one of the seven kinds.
+    NotPlain,
+    Damaged(Error),
+}
+
+impl From<Error> for Unread {
+    fn from(error: Error) -> Self {
+        Self::Damaged(error)
+    }
+}
+
+/// Adds one geometry to `into`, or nothing.
+pub fn read(bytes: &[u8], into: &mut GeometryBuilder) -> Result<(), Unread> {
     let mut reader = Reader { bytes, big_endian: false, seen: Dimensions::XY, into };
-    let kind = reader.geometry(Kind::Null, 0)?;
-    let dimensions = reader.seen;
-    into.end_geometry(kind, dimensions);
-    Ok(())
+    let (kind, dimensions) = (reader.geometry(Kind::Null, 0), reader.seen);
+    kind.map(|kind| into.end_geometry(kind, dimensions)).inspect_err(|_| into.abandon_geometry())
 }
 
 struct Reader<'a> {
@@ -37,7 +49,7 @@ impl<'a> Reader<'a> {
         Ok(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
     }
 
-    fn header(&mut self) -> Result<(Kind, Dimensions)> {
+    fn header(&mut self) -> Result<(Kind, Dimensions), Unread> {
         let order = self.take(1)?[0];
         self.big_endian = order == 0;
         let code = self.integer()?;
@@ -50,15 +62,15 @@ impl<'a> Reader<'a> {
             Dimensions { z: code & EWKB_Z != 0 || thousands & 1 != 0, m: code & EWKB_M != 0 || thousands & 2 != 0 };
         match (order, number, thousands) {
             (0..=1, 1..=7, 0..=3) => Ok((Kind::ALL[number as usize], dimensions)),
-            (0..=1, 8..=17, 0..=3) => Err(Error::failed(format!("WKB type {iso} is a curve or a surface mesh"))),
-            _ => Err(Error::failed("the geometry is not WKB")),
+            (0..=1, 8..=17, 0..=3) => Err(Unread::NotPlain),
+            _ => Err(Error::failed("the geometry is not WKB").into()),
         }
     }
 
-    fn geometry(&mut self, parent: Kind, depth: usize) -> Result<Kind> {
+    fn geometry(&mut self, parent: Kind, depth: usize) -> Result<Kind, Unread> {
         let (kind, dimensions) = self.header()?;
         if !matches!(parent, Kind::Null | Kind::GeometryCollection) && kind as u8 + 3 != parent as u8 {
-            return Err(Error::failed(format!("a {parent:?} holds a {kind:?}")));
+            return Err(Error::failed(format!("a {parent:?} holds a {kind:?}")).into());
         }
         self.seen = self.seen.union(dimensions);
         match kind {
@@ -72,7 +84,7 @@ impl<'a> Reader<'a> {
                 }
             },
             _ if depth == DEEPEST_NESTING => {
-                return Err(Error::failed(format!("collections are nested over {DEEPEST_NESTING} deep")));
+                return Err(Error::failed(format!("collections are nested over {DEEPEST_NESTING} deep")).into());
             }
             _ => {
                 if depth > 0 {

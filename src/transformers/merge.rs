@@ -82,7 +82,7 @@ impl Merge {
         options: &MergeOptions,
     ) -> Result<Self> {
         let offered = match &options.attributes {
-            None => (0..other.fields.len()).collect(),
+            None => (0..other.fields.len()).filter(|at| !other.fields[*at].is_style()).collect(),
             Some(names) => {
                 other.find_all(&names.iter().filter(|it| other.position(it).is_some()).cloned().collect::<Vec<_>>())?
             }

@@ -9,7 +9,8 @@ use super::reprojector::{reprojected, towards};
 use super::transformer::{Deferred, Emitted, Plan, PlanContext, Transformer, Work};
 use crate::error::{Error, Result};
 use crate::feature::{Batch, Conform, Crs, DatumShift, Expression, Faults, Field, Reprojection, Schema, Sql, unite};
-use crate::formats::{self, Dataset, DatasetName, Input, ReadOptions, Source};
+use crate::formats::{self, Dataset, DatasetName, Hints, Input, ReadOptions, Source};
+use crate::geometry::Bounds;
 use crate::notes::Notes;
 
 /// Reads a dataset, or several as one stream with their fields united by name.
@@ -21,6 +22,8 @@ pub struct Reader {
     dataset: Vec<DatasetName>,
     /// Read only the features for which this is true.
     r#where: Option<Sql>,
+    /// Read only the features whose box meets this one: west, south, east, north, in the dataset's own system.
+    bbox: Option<Vec<f64>>,
     /// Keep only these attributes, in this order.
     columns: Option<Vec<String>>,
     /// The attribute for each feature's file name, without its extension. Default: "_file" for a pattern or a list; "" for none.
@@ -31,6 +34,8 @@ pub struct Reader {
     to_crs: Option<String>,
     #[serde(flatten)]
     shift: DatumShift,
+    #[serde(skip)]
+    hints: Hints,
 }
 
 /// One of the datasets.
@@ -45,6 +50,7 @@ struct Member {
 struct Refinement {
     adds_file: bool,
     filter: Option<Expression>,
+    bbox: Option<Bounds>,
     columns: Vec<usize>,
     notes: Notes,
 }
@@ -55,7 +61,9 @@ impl Transformer for Reader {
     const OUTPUTS: &'static [&'static str] = &["output"];
     const EXAMPLE: &'static str = "dataset = \"addresses.shp\"\nwhere = \"STREET LIKE 'Main%'\"";
 
-    fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
+    fn plan(mut self, context: &PlanContext<'_>) -> Result<Plan> {
+        let filter = self.r#where.as_ref().map(|sql| sql.parse(context.parameters)).transpose();
+        self.hints = Hints { filter: filter.map_err(|error| error.at_key("where"))?, bbox: self.bbox()? };
         let notes = context.notes.clone();
         let (datasets, is_single) =
             Dataset::expand(&self.dataset, context.folder).map_err(|it| it.at_key("dataset"))?;
@@ -75,8 +83,11 @@ impl Transformer for Reader {
         }
         let filter = self.r#where.as_ref().map(|sql| Expression::test(sql, context.parameters, &schema));
         let filter = filter.transpose().map_err(|error| error.at_key("where"))?;
-        let columns = match &self.columns {
-            Some(names) => schema.find_all(names).map_err(|error| error.at_key("columns"))?,
+        let columns: Vec<usize> = match &self.columns {
+            Some(names) => {
+                let named = schema.find_all(names).map_err(|error| error.at_key("columns"))?;
+                named.into_iter().chain(schema.fields.iter().position(Field::is_style)).collect()
+            }
             None => (0..schema.fields.len()).collect(),
         };
         schema.fields = columns.iter().map(|at| schema.fields[*at].clone()).collect();
@@ -85,7 +96,8 @@ impl Transformer for Reader {
             [only] => only.to_string(),
             all => format!("{} files, {} to {}", all.len(), all[0], all[all.len() - 1]),
         };
-        let refinement = Arc::new(Refinement { adds_file: file_attribute.is_some(), filter, columns, notes });
+        let refinement =
+            Arc::new(Refinement { adds_file: file_attribute.is_some(), filter, bbox: self.hints.bbox, columns, notes });
         let parts = datasets.into_iter().zip(schemas).zip(conforms).zip(reprojections);
         let members = parts.map(|(((dataset, schema), conform), reprojection)| {
             Arc::new(Member { dataset, fields: schema.fields, conform, reprojection })
@@ -103,8 +115,19 @@ impl Transformer for Reader {
 }
 
 impl Reader {
+    fn bbox(&self) -> Result<Option<Bounds>> {
+        match self.bbox.as_deref() {
+            None => Ok(None),
+            Some(&[west, south, east, north]) if west <= east && south <= north => {
+                Ok(Some(Bounds { min: [west, south], max: [east, north] }))
+            }
+            Some(_) => Err(Error::usage("bbox must be west, south, east, north, in that order").at_key("bbox")),
+        }
+    }
+
     fn open(&self, dataset: &Dataset, notes: &Notes) -> Result<Input> {
-        formats::open(&Source { dataset, options: &self.options, notes }).map_err(|error| error.at_key("dataset"))
+        formats::open(&Source { dataset, options: &self.options, hints: &self.hints, notes })
+            .map_err(|error| error.at_key("dataset"))
     }
 
     fn reopen(&self, member: &Member, notes: &Notes) -> Result<Input> {
@@ -159,11 +182,15 @@ impl Refinement {
             batch.columns.push(Arc::new(StringArray::new_repeated(member.dataset.stem(), batch.len())));
         }
         let (read, mut faults) = (batch.len(), faults);
-        if let Some(filter) = &self.filter {
+        if self.filter.is_some() || self.bbox.is_some() {
+            let passes = self.filter.as_ref().map(|filter| filter.passes(&batch)).transpose()?;
+            let is_wanted = |row: usize| {
+                passes.as_ref().is_none_or(|passes| passes.value(row))
+                    && self.bbox.is_none_or(|bbox| bbox.intersects(&batch.geometry.get(row).bounds()))
+            };
             // A feature that could not be read cannot be said to fail the test.
-            let passes = filter.passes(&batch)?;
             let kept: Vec<u32> =
-                (0..read).filter(|row| passes.value(*row) || faults.has(*row)).map(|it| it as u32).collect();
+                (0..read).filter(|row| is_wanted(*row) || faults.has(*row)).map(|it| it as u32).collect();
             (batch, faults) = (batch.take(&kept)?, faults.among(&kept));
         }
         let filtered = read - batch.len();

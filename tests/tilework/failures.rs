@@ -65,7 +65,7 @@ fn bad_flags() {
             &[flags.split(' ').nth(1).unwrap()],
         );
     }
-    sandbox.fails("convert addresses.shp out.xyz", 2, &["cannot write out.xyz", ".shp"]);
+    sandbox.fails("convert addresses.shp out.xyz", 2, &["format of out.xyz is unknown", ".shp"]);
 }
 
 /// Runs the town's overlay in tiles, with a shell script as the worker.

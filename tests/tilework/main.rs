@@ -2,10 +2,15 @@
 
 mod docs;
 mod failures;
+mod gdal_formats;
+mod geopackage;
+mod osm;
 mod overlay;
 mod pipelines;
+mod postgis;
 mod reprojection;
 mod shapefiles;
 mod splits;
 mod support;
+mod tables;
 mod vancouver;

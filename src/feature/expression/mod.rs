@@ -29,6 +29,13 @@ const MOST_WORDS: usize = 2000;
 #[derive(Clone, Deserialize)]
 pub struct Sql(String);
 
+impl Sql {
+    /// The syntax tree, with parameters bound.
+    pub fn parse(&self, parameters: &Parameters) -> Result<sqlparser::ast::Expr> {
+        parse(&self.0, parameters)
+    }
+}
+
 impl JsonSchema for Sql {
     fn schema_name() -> Cow<'static, str> {
         "Sql".into()
@@ -45,7 +52,7 @@ pub struct Expression(Term);
 impl Expression {
     /// Compiles an expression that is true, false or null for each feature.
     pub fn test(sql: &Sql, parameters: &Parameters, schema: &Schema) -> Result<Self> {
-        let term = compile::compile(&parse(&sql.0, parameters)?, schema)?;
+        let term = compile::compile(&sql.parse(parameters)?, schema)?;
         Ok(Self(term.require(&DataType::Boolean, "a test")?))
     }
 

@@ -2,16 +2,36 @@
 
 mod columns;
 mod errors;
+mod geometry;
 mod read;
 
 use std::ffi::CString;
 
 use gdal::spatial_ref::SpatialRef;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::geometry::read_wkb;
 use super::Format;
 
+pub(super) const MAPINFO: Format = Format {
+    name: "MapInfo File",
+    extensions: &["tab", "mif"],
+    keys: &[],
+    layers: read::layers,
+    open: read::open,
+    writing: None,
+};
+
 pub(super) const FORMAT: Format =
-    Format { extensions: &["tab", "mif", "gdb"], layers: read::layers, open: read::open, create: None };
+    Format { name: "GDAL", extensions: &["gdb"], keys: &[], layers: read::layers, open: read::open, writing: None };
+
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
+pub struct OgrReadOptions {}
+
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
+pub struct OgrWriteOptions {}
 
 /// Translates the lines of an ArcInfo `.prj` file.
 pub fn wkt_from_arcinfo(text: &str) -> Option<String> {

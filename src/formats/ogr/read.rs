@@ -8,14 +8,14 @@ use std::path::Path;
 use arrow_schema::{DataType, TimeUnit};
 use gdal::vector::{LayerAccess, OwnedLayer};
 use gdal::{DatasetOptions, GdalOpenFlags};
-use gdal_sys::{self as sys, OGRFeatureH, OGRGeometryH, OGRwkbGeometryType as WkbType};
+use gdal_sys::{self as sys, OGRFeatureH, OGRwkbGeometryType as WkbType};
 
 use super::columns::{self, Column};
 use super::errors::Watch;
 use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Crs, Faults, Field, Schema, UTC};
 use crate::formats::input::{Chunk, Input, Source};
-use crate::geometry::{Bounds, Dimensions, Family, GeometryBuilder, GeometryType, Kind, wkb};
+use crate::geometry::{Bounds, Dimensions, Family, GeometryBuilder, GeometryType, Kind};
 use crate::notes::Notes;
 
 fn open_dataset(path: &Path, notes: &Notes) -> Result<gdal::Dataset> {
@@ -126,7 +126,9 @@ impl Cursor {
                     }
                 }
             }
-            let added = unsafe { self.add_geometry(sys::OGR_F_GetGeometryRef(feature.0), &mut buffer, &mut geometry) };
+            let added = unsafe {
+                super::geometry::add(sys::OGR_F_GetGeometryRef(feature.0), &mut buffer, &mut geometry, &self.notes)
+            };
             added.map_err(|error| error.within(format!("feature {}", self.read)))?;
         }
         watch.check(&self.notes).map_err(damaged)?;
@@ -145,59 +147,5 @@ impl Cursor {
         }
         let columns = columns.into_iter().zip(&self.fields).map(|(column, field)| column.finish(&field.data_type));
         Ok((Batch { columns: columns.collect::<Result<_>>()?, geometry: geometry.finish() }, faults))
-    }
-
-    unsafe fn add_geometry(
-        &self,
-        geometry: OGRGeometryH,
-        buffer: &mut Vec<u8>,
-        into: &mut GeometryBuilder,
-    ) -> Result<()> {
-        if geometry.is_null() {
-            into.push_null();
-            return Ok(());
-        }
-        unsafe {
-            let plain = plain_copy(geometry, &self.notes);
-            let source = plain.unwrap_or(geometry);
-            buffer.resize(sys::OGR_G_WkbSizeEx(source), 0);
-            sys::OGR_G_ExportToIsoWkb(source, sys::OGRwkbByteOrder::wkbNDR, buffer.as_mut_ptr());
-            plain.inspect(|copy| sys::OGR_G_DestroyGeometry(*copy));
-        }
-        wkb::read(buffer, into)
-    }
-}
-
-/// A copy in the seven plain kinds, of a geometry that is not.
-unsafe fn plain_copy(geometry: OGRGeometryH, notes: &Notes) -> Option<OGRGeometryH> {
-    unsafe {
-        let copy = match sys::OGR_GT_Flatten(sys::OGR_G_GetGeometryType(geometry)) {
-            WkbType::wkbTIN | WkbType::wkbPolyhedralSurface | WkbType::wkbTriangle => {
-                notes.count("a surface mesh is read as a multipolygon", 1);
-                sys::OGR_G_ForceToMultiPolygon(sys::OGR_G_Clone(geometry))
-            }
-            _ if sys::OGR_G_HasCurveGeometry(geometry, 0) != 0 => {
-                notes.count(
-                    "curves are read as straight segments",
-                    usize::from(sys::OGR_G_HasCurveGeometry(geometry, 1) != 0),
-                );
-                sys::OGR_G_GetLinearGeometry(geometry, 0.0, std::ptr::null_mut())
-            }
-            WkbType::wkbGeometryCollection => {
-                let copy = sys::OGR_G_Clone(geometry);
-                sys::OGR_G_Empty(copy);
-                for member in
-                    (0..sys::OGR_G_GetGeometryCount(geometry)).map(|at| sys::OGR_G_GetGeometryRef(geometry, at))
-                {
-                    sys::OGR_G_AddGeometryDirectly(
-                        copy,
-                        plain_copy(member, notes).unwrap_or_else(|| sys::OGR_G_Clone(member)),
-                    );
-                }
-                copy
-            }
-            _ => return None,
-        };
-        (!copy.is_null()).then_some(copy)
     }
 }

@@ -55,7 +55,7 @@ pub fn describe(target: &Target) -> Result<Vec<Descriptor>> {
 }
 
 /// Names that fit keep their place; the others are cut between characters, and numbered if that is taken.
-fn short_names(fields: &[Field]) -> Vec<String> {
+pub fn short_names(fields: &[Field]) -> Vec<String> {
     let mut taken = HashSet::new();
     let is_kept = |name: &str| name.len() <= NAME_BYTES && name.trim() == name && !name.contains(char::is_control);
     let kept: Vec<bool> =

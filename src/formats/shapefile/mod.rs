@@ -10,11 +10,21 @@ mod shp_read;
 mod shp_write;
 mod write;
 
-use super::Format;
+use super::{Append, Format, Writing};
 
 pub(super) const FORMAT: Format = Format {
+    name: "Shapefile",
     extensions: &["shp"],
+    keys: &["encoding"],
     layers: |source| Ok(vec![source.dataset.stem()]),
     open: read::open,
-    create: Some(write::create),
+    writing: Some(Writing {
+        create: write::create,
+        append: Append::ByRewriting(dbf_fields::short_names),
+        is_layered: false,
+        keeps_styles: false,
+    }),
 };
+
+pub(super) const ZIPPED: Format =
+    Format { name: "Zip", extensions: &["zip"], keys: &[], layers: |_| todo!(), open: |_| todo!(), writing: None };

@@ -68,9 +68,8 @@ fn contents(path: &Path) -> Result<Bytes> {
 }
 
 fn declared_encoding(source: &Source<'_>, cpg: Option<Bytes>) -> Result<Option<Encoding>> {
-    if let Some(name) = &source.options.encoding {
-        let unknown = || Error::usage(format!("\"{name}\" is not an encoding")).help("try utf-8 or windows-1252");
-        return Encoding::named(name).map(Some).ok_or_else(|| unknown().at_key("encoding"));
+    if let Some(chosen) = source.options.encoding()? {
+        return Ok(Some(chosen));
     }
     let Some(label) = cpg.filter(|label| !label.trim_ascii().is_empty()) else { return Ok(None) };
     let (label, ..) = encoding_rs::UTF_8.decode(&label);

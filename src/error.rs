@@ -54,9 +54,9 @@ impl Error {
         self.0.kind
     }
 
-    /// Adds the remedy.
+    /// Adds the remedy, unless a closer one is known.
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help.get_or_insert_with(|| help.into());
         self
     }
 

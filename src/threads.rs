@@ -2,18 +2,32 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
 use crate::error::{Error, Result};
 
 /// A pool for computing. Steps wait on threads of their own, never on these, so the pool cannot starve.
-#[derive(Clone)]
-pub struct Threads(Arc<rayon::ThreadPool>);
+pub struct Threads(rayon::ThreadPool, #[expect(dead_code, reason = "it is dropped after the pool")] Joined);
+
+/// Threads keep PROJ objects until they end, and freeing those while the process exits corrupts its heap.
+struct Joined(Vec<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
 
 impl Threads {
     pub fn new(count: usize) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
-        Ok(Self(Arc::new(pool.map_err(|error| Error::failed(format!("cannot start {count} threads: {error}")))?)))
+        let mut joined = Joined(Vec::new());
+        let spawn = |thread: rayon::ThreadBuilder| {
+            joined.0.push(std::thread::Builder::new().spawn(|| thread.run())?);
+            Ok(())
+        };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).spawn_handler(spawn).build();
+        Ok(Self(pool.map_err(|error| Error::failed(format!("cannot start {count} threads: {error}")))?, joined))
     }
 
     pub fn count(&self) -> usize {

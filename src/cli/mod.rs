@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::Pipeline;
@@ -84,7 +85,7 @@ fn pipeline_file(flags: &ArgMatches) -> Result<Pipeline> {
 
 fn run(pipeline: &Pipeline, flags: &ArgMatches) -> Result<()> {
     let options = run_flags::options(flags);
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+    for signal in [SIGINT, SIGTERM].into_iter().chain(heeds_hangup().then_some(SIGHUP)) {
         // A second signal ends the process at once.
         signal_hook::flag::register_conditional_default(signal, options.stop.clone())?;
         signal_hook::flag::register(signal, options.stop.clone())?;
@@ -94,6 +95,13 @@ fn run(pipeline: &Pipeline, flags: &ArgMatches) -> Result<()> {
         writeln!(std::io::stderr(), "{report}").ok();
     }
     Ok(())
+}
+
+/// Under `nohup` it does not, and a handler would undo that.
+fn heeds_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 0)
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -7,6 +7,7 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
+use std::sync::Once;
 
 use proj_sys as sys;
 
@@ -22,9 +23,10 @@ impl Drop for Context {
 
 thread_local! {
     static CONTEXT: Rc<Context> = unsafe {
-        let context = sys::proj_context_create();
-        sys::proj_log_level(context, sys::PJ_LOG_LEVEL_PJ_LOG_NONE);
-        Rc::new(Context(context))
+        // New contexts copy the default one, so this also keeps the `proj` crate from printing a line for each bad point.
+        static QUIET: Once = Once::new();
+        QUIET.call_once(|| { sys::proj_log_level(null_mut(), sys::PJ_LOG_LEVEL_PJ_LOG_NONE); });
+        Rc::new(Context(sys::proj_context_create()))
     };
 }
 
@@ -71,9 +73,8 @@ impl Object {
         self.is(sys::PJ_TYPE_PJ_TYPE_GEOGRAPHIC_2D_CRS) || self.is(sys::PJ_TYPE_PJ_TYPE_GEOGRAPHIC_3D_CRS)
     }
 
-    /// A local grid, which has no known place on Earth.
-    pub fn is_engineering(&self) -> bool {
-        self.is(sys::PJ_TYPE_PJ_TYPE_ENGINEERING_CRS)
+    pub fn is_projected(&self) -> bool {
+        self.is(sys::PJ_TYPE_PJ_TYPE_PROJECTED_CRS)
     }
 
     pub fn unbound(self) -> Self {

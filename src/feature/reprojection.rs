@@ -102,8 +102,13 @@ pub struct Reprojection {
 impl Reprojection {
     pub fn new(from: &Crs, to: &Crs, shift: &DatumShift) -> Result<Self> {
         let operations = with_engine(from, to, |engine| engine.operations.clone())?;
-        let is_local = from.object()?.is_engineering() || to.object()?.is_engineering();
-        if is_local || operations.iter().all(|operation| operation.pipeline.is_none()) {
+        for crs in [from, to] {
+            let map = crs.object()?.unbound().horizontal().unbound();
+            if !map.is_geographic() && !map.is_projected() {
+                return Err(Error::usage(format!("{crs} is neither a map projection nor longitude and latitude")));
+            }
+        }
+        if operations.iter().all(|operation| operation.pipeline.is_none()) {
             return Err(Error::usage(format!("PROJ knows no way from {from} to {to}"))
                 .help("if a system is declared wrongly, correct it with crs = \"EPSG:…\" on the reader"));
         }
@@ -150,7 +155,7 @@ impl Reprojection {
         let best = self.fixed.or_else(|| engine.list.best_at(if engine.is_north_first { [y, x] } else { [x, y] }));
         let attempt = |operation: usize| Some((operation, engine.transform(operation, [x, y])?));
         match best.into_iter().chain(self.fallback).find_map(attempt) {
-            None => Err("cannot be transformed: is its coordinate system declared rightly?"),
+            None => Err("cannot be transformed: it lies outside the projection, or its own system is declared wrongly"),
             Some((operation, _)) if self.operations[operation].is_ballpark && !self.allows_ballpark => {
                 Err("lies where no datum shift is known: ballpark = true (flag: --ballpark) goes on without one")
             }

@@ -72,7 +72,8 @@ pub fn require_one_crs<'a>(inputs: impl Iterator<Item = (String, &'a Schema)>, n
         if around.zip(schema.extent).is_some_and(|(around, extent)| !around.intersects(&extent)) {
             return Err(Error::failed(format!(
                 "{name} has no coordinate system, and lies far from {first}, which is in {ours}"
-            )));
+            ))
+            .help("give it a .prj file, or a Reader of its own with crs = \"EPSG:…\""));
         }
         notes.say(format!("{name} has no coordinate system, and is taken to share the others'"));
     }

@@ -40,6 +40,15 @@ pub fn create(writing: &Writing, mut target: Target) -> Result<Box<dyn Output>> 
     }
     let both = [(target.dataset.to_string(), &old.schema), ("the new data".to_owned(), &target.schema)];
     require_one_crs(both.into_iter(), notes).map_err(|error| error.help("reproject the new data with --to-crs"))?;
+    let (ours, theirs) = (old.schema.geometry, target.schema.geometry);
+    if !ours.is_none()
+        && !theirs.is_none()
+        && !ours.is_mixed()
+        && !theirs.is_mixed()
+        && !ours.families().eq(theirs.families())
+    {
+        return Err(Error::usage(format!("{} holds {ours}, and the new data {theirs}", target.dataset)));
+    }
     let (mut schema, mut conforms) = unite(&[&old.schema, &target.schema], notes);
     for (field, declared) in schema.fields.iter_mut().zip(&old.schema.fields) {
         field.width = field.width.or(declared.width.filter(|_| field.data_type == declared.data_type));

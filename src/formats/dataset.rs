@@ -49,6 +49,7 @@ impl Dataset {
                 url: Some(url.into()),
             });
         }
+        let (text, folder) = &relative_to_home(text, folder);
         // A `#` starts the layer only after an extension, so `Lot #5/a.shp` is a path.
         let whole = Self::file(folder.join(text));
         let split = |(at, _): (usize, &str)| Self::file(folder.join(&text[..at])).with_layer(text[at + 1..].into());
@@ -58,7 +59,7 @@ impl Dataset {
         Ok(text.match_indices('#').map(split).find(is_file).filter(|_| !whole.path.exists()).unwrap_or(whole))
     }
 
-    fn file(path: PathBuf) -> Self {
+    pub(super) fn file(path: PathBuf) -> Self {
         Self { path, layer: None, url: None }
     }
 
@@ -76,6 +77,7 @@ impl Dataset {
         let (mut datasets, mut is_single) = (Vec::new(), names.len() == 1);
         for DatasetName(name) in names {
             let dataset = Self::parse(name, folder)?;
+            let (name, folder) = relative_to_home(name, folder);
             let pattern = &name[..name.len() - dataset.layer.as_ref().map_or(0, |layer| layer.len() + 1)];
             if dataset.url.is_some() || !pattern.contains(['*', '?', '[']) || dataset.path.exists() {
                 datasets.push(dataset);
@@ -95,6 +97,11 @@ impl Dataset {
             is_single = false;
         }
         if datasets.is_empty() { Err(Error::usage("the list of datasets is empty")) } else { Ok((datasets, is_single)) }
+    }
+
+    /// The same for every spelling of one file.
+    pub fn identity(&self) -> PathBuf {
+        super::publication::identity(&self.path)
     }
 
     /// In lower case, without the dot.
@@ -150,6 +157,11 @@ impl fmt::Display for Dataset {
         write!(out, "{}", self.path.display())?;
         self.layer.iter().try_for_each(|layer| write!(out, "#{layer}"))
     }
+}
+
+/// No shell expands a `~/` that is quoted or in a pipeline file.
+fn relative_to_home<'a>(text: &'a str, folder: &Path) -> (&'a str, PathBuf) {
+    text.strip_prefix("~/").zip(std::env::home_dir()).unwrap_or((text, folder.to_owned()))
 }
 
 /// The folder that holds `path`, in a form that can be opened.

@@ -25,6 +25,10 @@ pub struct FileJob<'a> {
 impl FileJob<'_> {
     /// Where to write `dataset`, which is the target or lies beside it. Whatever else is written there goes with it.
     pub fn stage(&self, dataset: &Dataset) -> Result<PathBuf> {
+        if dataset.path != self.target.dataset.path && self.context.publication.is_input(&dataset.path) {
+            return Err(Error::usage(format!("a part of it would replace the input {dataset}"))
+                .help("give the output another name"));
+        }
         self.staging.replaces(claim(dataset, self.companions, self.target)?);
         Ok(self.staging.path_for(&dataset.path))
     }

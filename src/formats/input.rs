@@ -71,6 +71,21 @@ pub struct Input {
 }
 
 impl Input {
+    /// `crs` is easily taken for `to_crs`.
+    pub(super) fn relabel(&mut self, crs: Crs, source: &Source<'_>) -> Result<()> {
+        let latitude = self.schema.extent.map_or(0.0, |extent| extent.min[1].abs().min(extent.max[1].abs()));
+        if latitude > 360.0 && crs.is_geographic()? {
+            return Err(Error::usage(format!("{} cannot be in {crs}: it has a y of {latitude}", source.dataset))
+                .help("crs says what the coordinates are; to reproject them, use to_crs (flag: --to-crs)")
+                .at_key("crs"));
+        }
+        if let Some(declared) = self.schema.crs.as_ref().filter(|declared| !declared.same_as(&crs).unwrap_or(false)) {
+            source.notes.say(format!("its coordinates are taken as {crs}, though it declares {declared}"));
+        }
+        self.schema.crs = Some(crs);
+        Ok(())
+    }
+
     /// Gives every field a name of its own, and every error the dataset's name.
     pub(super) fn tidied(mut self, source: &Source<'_>) -> Self {
         for at in 0..self.schema.fields.len() {

@@ -102,7 +102,9 @@ pub fn layers(source: &Source<'_>) -> Result<Vec<String>> {
 pub fn open(source: &Source<'_>) -> Result<Input> {
     let crs = source.options.crs()?;
     let mut input = (readable_format(source)?.open)(source).map_err(|error| error.within(source.dataset))?;
-    input.schema.crs = crs.or(input.schema.crs.take());
+    if let Some(crs) = crs {
+        input.relabel(crs, source)?;
+    }
     Ok(input.tidied(source))
 }
 

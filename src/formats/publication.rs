@@ -6,6 +6,7 @@
 //! if there is a `ready/`, and otherwise back. A lock keeps two runs off one dataset.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,8 @@ struct OpenTransaction {
 /// Everything that a run has staged. Dropping it unpublished leaves no trace.
 #[derive(Default)]
 pub struct Publication {
+    /// The identities of the files that the run reads.
+    inputs: Vec<PathBuf>,
     stagings: Mutex<Vec<Arc<Staging>>>,
     transactions: Mutex<Vec<OpenTransaction>>,
     /// Folders made for outputs, outermost first.
@@ -36,6 +39,16 @@ pub struct Publication {
 }
 
 impl Publication {
+    pub fn sparing(inputs: Vec<PathBuf>) -> Self {
+        let mut publication = Self::default();
+        publication.inputs = inputs;
+        publication
+    }
+
+    pub(super) fn is_input(&self, path: &Path) -> bool {
+        self.inputs.contains(&identity(path))
+    }
+
     /// The staging of the dataset at `path`: the same for each of its layers.
     pub(super) fn staging(&self, path: &Path) -> Result<Arc<Staging>> {
         let mut stagings = self.stagings.lock().unwrap();
@@ -84,6 +97,15 @@ impl Publication {
     /// Moves everything into place. If that fails, what was there before is put back.
     pub fn publish(self) -> Result<()> {
         let stagings = self.stagings.lock().unwrap();
+        let mut places = HashSet::new();
+        for staging in stagings.iter() {
+            for file in staging.folder.join("new").read_dir()? {
+                if let Some(place) = places.replace(staging.main.with_file_name(file?.file_name())) {
+                    return Err(Error::usage(format!("two writers both write {}", place.display()))
+                        .help("give their datasets other names"));
+                }
+            }
+        }
         stagings.iter().try_for_each(|staging| staging.sync_if_replacing().in_file(&staging.main))?;
         let mut moves = Moves::default();
         let published = stagings.iter().try_for_each(|staging| staging.publish(&mut moves).in_file(&staging.main));

@@ -1,6 +1,8 @@
 //! Sorts a heap of rings into shells and their holes.
 //!
 //! Rings nest by containment, whichever way they are wound: an island in a hole is a shell again.
+//! Where rings cross, one that runs anticlockwise, as a Shapefile's holes do, is a hole if it is
+//! mostly inside; any other stays a shell. So do walls, and floors at another height.
 //! No ring is dropped or changed. Shells keep their order, and so do the holes of each.
 
 use super::{AreaLocator, Bounds, BoxTree, Geometries, Geometry, Location, Role, Xy};
@@ -15,7 +17,8 @@ pub fn signed_area(ring: &[Xy]) -> f64 {
 /// Takes one ring a row, each as a polygon, and gives the rows in nested order with their roles.
 pub fn nest_rings(rings: &Geometries) -> Vec<(usize, Role)> {
     let boxes: Vec<Bounds> = rings.iter().map(Geometry::bounds).collect();
-    let areas: Vec<f64> = rings.iter().map(|ring| signed_area(ring.xy()).abs()).collect();
+    let signed: Vec<f64> = rings.iter().map(|ring| signed_area(ring.xy())).collect();
+    let areas: Vec<f64> = signed.iter().map(|area| area.abs()).collect();
     let locators: Vec<AreaLocator> = rings.iter().map(|_| AreaLocator::default()).collect();
     let tree = BoxTree::new(&boxes);
     let mut largest_first: Vec<usize> = (0..rings.len()).collect();
@@ -24,12 +27,17 @@ pub fn nest_rings(rings: &Geometries) -> Vec<(usize, Role)> {
     let mut shell_of: Vec<usize> = (0..rings.len()).collect();
     let mut around = Vec::new();
     for ring in largest_first {
+        let is_wound_as_hole = signed[ring] > 0.0;
         around.clear();
-        tree.search(&Bounds::at(boxes[ring].min), |other| around.push(other as usize));
-        around.retain(|other| areas[*other] > areas[ring] && boxes[*other].contains(&boxes[ring]));
+        tree.search(&Bounds::at(boxes[ring].centre()), |other| around.push(other as usize));
+        around
+            .retain(|other| areas[*other] > areas[ring] && (is_wound_as_hole || boxes[*other].contains(&boxes[ring])));
         around.sort_by(|a, b| areas[*a].total_cmp(&areas[*b]).then(a.cmp(b)));
-        let holds =
-            |other: &usize| encloses(|point| locators[*other].locate(rings.get(*other), point), rings.get(ring));
+        let holds = |other: &usize| {
+            let (outer, inner) = (rings.get(*other), rings.get(ring));
+            let [inside, outside] = places(|point| locators[*other].locate(outer, point), inner.xy());
+            if is_wound_as_hole { inside >= outside } else { outside == 0 && is_level(outer, inner, areas[ring]) }
+        };
         if let Some(parent) = around.iter().copied().find(holds).filter(|parent| shell_of[*parent] == *parent) {
             shell_of[ring] = parent;
         }
@@ -39,11 +47,24 @@ pub fn nest_rings(rings: &Geometries) -> Vec<(usize, Role)> {
     order.into_iter().map(|ring| (ring, if shell_of[ring] == ring { Role::Shell } else { Role::Hole })).collect()
 }
 
-/// Rings may touch, so the first point of `ring` that is off the other's boundary decides.
-fn encloses(locate: impl Fn(Xy) -> Location, ring: Geometry<'_>) -> bool {
-    let middles = ring.xy().windows(2).map(|edge| Bounds::of(edge).centre());
-    let decisive = ring.xy().iter().copied().chain(middles).map(locate).find(|place| *place != Location::Boundary);
-    decisive != Some(Location::Outside)
+/// How many of a ring's points are inside and outside. Rings may touch, so if all are on the boundary, edges decide.
+fn places(locate: impl Fn(Xy) -> Location, ring: &[Xy]) -> [usize; 2] {
+    let tally = |[inside, outside]: [usize; 2], point: Xy| match locate(point) {
+        Location::Inside => [inside + 1, outside],
+        Location::Outside => [inside, outside + 1],
+        Location::Boundary => [inside, outside],
+    };
+    match ring.iter().copied().fold([0, 0], tally) {
+        [0, 0] => ring.windows(2).map(|edge| Bounds::of(edge).centre()).fold([0, 0], tally),
+        counts => counts,
+    }
+}
+
+fn is_level(outer: Geometry<'_>, inner: Geometry<'_>, inner_area: f64) -> bool {
+    let heights = |ring: Geometry<'_>| {
+        ring.paths().flat_map(|path| path.z).flatten().map(|z| Bounds::at([*z; 2])).collect::<Bounds>()
+    };
+    !inner.dimensions().z || (inner_area > 0.0 && heights(outer).intersects(&heights(inner)))
 }
 
 #[cfg(test)]
@@ -60,5 +81,16 @@ mod tests {
             "POLYGON ((0 0,10 0,10 10,0 10,0 0))",
         ]);
         assert_eq!(nest_rings(&rings), [(0, Role::Shell), (2, Role::Shell), (3, Role::Shell), (1, Role::Hole)]);
+    }
+
+    #[test]
+    fn a_shell_that_pokes_out_or_lies_at_another_height_stays_a_shell() {
+        let nested = |outer, inner| nest_rings(&from_wkt(&[outer, inner]))[1].1;
+        let bay = "POLYGON ((0 0,0 9,9 9,9 8,1 8,1 1,9 1,9 0,0 0))";
+        assert_eq!(nested(bay, "POLYGON ((0.9 2,2 3,3 2,0.9 2))"), Role::Shell);
+        assert_eq!(nested(bay, "POLYGON ((0.1 2,1.1 3,0.1 4,0.1 2))"), Role::Hole);
+        let floor = "POLYGON Z ((0 0 0,0 9 0,9 9 0,0 0 0))";
+        assert_eq!(nested(floor, "POLYGON Z ((1 5 3,1 6 3,2 6 3,1 5 3))"), Role::Shell);
+        assert_eq!(nested(floor, "POLYGON Z ((1 5 0,1 6 0,2 6 0,1 5 0))"), Role::Hole);
     }
 }

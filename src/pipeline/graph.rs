@@ -1,6 +1,6 @@
 //! Orders the steps, and checks each against what feeds it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -64,7 +64,25 @@ impl Graph {
         if let Some(rejects) = rules.rejects {
             graph.collect_rejects(rejects, rules.existing).map_err(|error| error.within("--rejects"))?;
         }
+        for writer in &graph.nodes {
+            graph.check_not_read_back(writer).map_err(|error| pipeline.locate_in_step(error, &writer.name))?;
+        }
         Ok(graph)
+    }
+
+    /// Running `*.shp` into `all.shp` a second time would double the data.
+    fn check_not_read_back(&self, writer: &Node) -> Result<()> {
+        let Work::Sink(output) = &writer.work else { return Ok(()) };
+        let (file, mut lists) = (output.identity().0, self.nodes.iter().map(Node::reads));
+        if lists.any(|files| files.contains(&file) && files.iter().any(|other| *other != file)) {
+            return Err(Error::usage(format!(
+                "the output {} is one of the files that are read",
+                writer.dataset.as_deref().unwrap_or_default()
+            ))
+            .help("write it to another folder, or add the others to it with --append")
+            .at_key("dataset"));
+        }
+        Ok(())
     }
 
     pub fn is_connected(&self, node: usize, port: usize) -> bool {
@@ -179,6 +197,11 @@ impl Graph {
 }
 
 impl Node {
+    /// The identities of the datasets that it reads.
+    pub fn reads(&self) -> &[PathBuf] {
+        if let Work::Source(_, datasets) = &self.work { datasets } else { &[] }
+    }
+
     /// The output port of that name. It may be left out where there is only one.
     fn port(&self, name: Option<&str>) -> Result<usize> {
         let (step, names) = (&self.name, self.outputs.iter().map(|(name, _)| *name));

@@ -25,8 +25,8 @@ const STOP_POLL: Duration = Duration::from_millis(50);
 /// Checks a pipeline and runs it. Its outputs appear only if all of it succeeds.
 pub fn run(pipeline: &Pipeline, options: &Options) -> Result<Report> {
     let started = Instant::now();
-    let publication = Publication::default();
     let graph = Graph::new(pipeline, &options.output_rules())?;
+    let publication = Publication::sparing(graph.nodes.iter().flat_map(Node::reads).cloned().collect());
     let report_file = options.report.as_ref().map(|path| publication.stage_file(path, options.existing)).transpose()?;
     let count = options.workers.0.get();
     let (threads, scratch) = (Threads::new(count)?, Scratch::new(options.waiting_budget()));
@@ -71,15 +71,15 @@ impl Run<'_> {
         let (mut finished, mut first_error) = (Vec::new(), None);
         let mut writers: HashMap<PathBuf, usize> = HashMap::new();
         std::thread::scope(|scope| {
-            let (report, reports) = mpsc::channel();
+            let ((report, reports), mut step_threads) = (mpsc::channel(), Vec::new());
             for (number, (node, (inlets, outlets))) in graph.nodes.into_iter().zip(ends).enumerate() {
                 let must_wait =
                     matches!(&node.work, Work::Sink(it) if *writers.entry(it.identity().0).or_insert(number) != number);
                 let (report, subject) = (report.clone(), format!("step \"{}\"", node.name));
-                scope.spawn(move || {
+                step_threads.push(scope.spawn(move || {
                     let result = without_panic(|| self.step(node, inlets, outlets, must_wait));
                     report.send((number, result.map_err(|error| error.within(subject)))).ok();
-                });
+                }));
             }
             drop(report);
             loop {
@@ -97,6 +97,8 @@ impl Run<'_> {
                     self.workers.stop();
                 }
             }
+            // The scope alone would not wait for their thread-local GDAL and PROJ objects to be freed.
+            step_threads.into_iter().for_each(|thread| drop(thread.join()));
         });
         first_error.map_or(Ok(()), Err)?;
         finished.sort_by_key(|(number, _)| *number);
@@ -117,7 +119,7 @@ impl Run<'_> {
         let mut input = || inputs.next().expect("the transformer declares the port");
         let (mut join_summary, mut waiting) = (None, None);
         match node.work {
-            Work::Source(batches) => {
+            Work::Source(batches, _) => {
                 threads.map_in_order(batches, |deferred| deferred(), |emitted| outlets.emit(emitted))?
             }
             Work::PerFeature(apply) => {

@@ -94,6 +94,9 @@ impl fmt::Display for Report {
             }
         }
         write!(out, "done in {:.2} s", self.seconds)?;
+        if self.steps.iter().all(|step| step.r#type != "Writer") {
+            write!(out, "; nothing was written, since no step is a Writer")?;
+        }
         if self.spilled_bytes > 0 {
             write!(out, "; {} waited on disk", bytesize::ByteSize(self.spilled_bytes))?;
         }

@@ -79,6 +79,9 @@ impl Transformer for Reader {
             None => (!is_single).then(|| schema.free_name("_file")),
         };
         if let Some(name) = &file_attribute {
+            if self.file_attribute.is_none() && name != "_file" {
+                notes.say(format!("the data has a \"_file\" already, so the file's name is in \"{name}\""));
+            }
             schema.add(Field::new(name, DataType::Utf8), "file_attribute")?;
         }
         let filter = self.r#where.as_ref().map(|sql| Expression::test(sql, context.parameters, &schema));
@@ -92,6 +95,7 @@ impl Transformer for Reader {
         };
         schema.fields = columns.iter().map(|at| schema.fields[*at].clone()).collect();
 
+        let identities = datasets.iter().map(Dataset::identity).collect();
         let label = match &datasets[..] {
             [only] => only.to_string(),
             all => format!("{} files, {} to {}", all.len(), all[0], all[all.len() - 1]),
@@ -110,7 +114,12 @@ impl Transformer for Reader {
             }
         });
         let rejected = Some(schema.rejected());
-        Ok(Plan { outputs: vec![Ok(schema)], rejected, dataset: Some(label), work: Work::Source(Box::new(work)) })
+        Ok(Plan {
+            outputs: vec![Ok(schema)],
+            rejected,
+            dataset: Some(label),
+            work: Work::Source(Box::new(work), identities),
+        })
     }
 }
 

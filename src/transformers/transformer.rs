@@ -1,6 +1,6 @@
 //! What a transformer tells the planner. It holds no parallel code: its [`Work`] says how far a result reaches.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -67,7 +67,8 @@ pub type Deferred = Box<dyn FnOnce() -> Result<Emitted> + Send>;
 
 pub enum Work {
     /// Makes features. The iterator runs in order, and what it defers on any thread.
-    Source(Box<dyn Iterator<Item = Result<Deferred>> + Send>),
+    /// Also has the identities of the datasets that it reads.
+    Source(Box<dyn Iterator<Item = Result<Deferred>> + Send>, Vec<PathBuf>),
     /// A result depends on its feature alone, and its position. Takes a batch and the position of its first row.
     PerFeature(Box<dyn Fn(Batch, usize) -> Result<Emitted> + Send + Sync>),
     /// A result depends on the other input's features nearby.

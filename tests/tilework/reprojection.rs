@@ -76,3 +76,12 @@ fn files_in_different_systems_are_not_mixed() {
         out.geometries.iter().flatten().zip([-123.0, -117.0]).all(|(point, x)| (point.get_point(0).0 - x).abs() < 1e-9)
     );
 }
+
+#[test]
+fn a_wrong_system_is_named_once() {
+    let sandbox = Sandbox::town();
+    sandbox.fails("convert zones.tab out.shp --crs 4326", 2, &["cannot be in WGS 84", "--to-crs"]);
+    sandbox.fails("convert zones.tab out.shp --to-crs 5703", 2, &["neither a map projection nor"]);
+    sandbox.layer("poles.shp", Some(4326), &["POINT (0 95)"; 50]);
+    assert_eq!(sandbox.run("convert poles.shp out.shp --to-crs 26910 --rejects bad.shp --quiet"), "");
+}

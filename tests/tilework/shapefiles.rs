@@ -201,3 +201,71 @@ fn damaged_bytes_never_cause_a_panic() {
     }
     assert!(errors > 300);
 }
+
+#[test]
+fn a_part_replaces_neither_an_input_nor_another_writers_output() {
+    let sandbox = Sandbox::new();
+    sandbox.layer("town_point.shp", None, &["POINT (1 2)"]);
+    sandbox.layer("town_area.shp", None, &[square(0, 0, 1)]);
+    sandbox.fails(
+        "convert town_point.shp town_area.shp town.shp --overwrite",
+        2,
+        &["would replace the input town_point.shp"],
+    );
+    sandbox.write(
+        "p.toml",
+        r#"[steps]
+        all = { type = "Reader", dataset = "town_*.shp" }
+        one = { type = "Reader", dataset = "town_point.shp" }
+        a = { type = "Writer", input = "all", dataset = "out.shp" }
+        b = { type = "Writer", input = "one", dataset = "out_point.shp" }"#,
+    );
+    sandbox.fails("run p.toml --overwrite", 2, &["two writers both write", "out_point"]);
+    sandbox.fails("convert 'town_*.shp' town_area.shp --overwrite", 2, &["is one of the files that are read"]);
+}
+
+#[test]
+fn zipped_shapefiles_are_written_and_read_from_any_folder() {
+    use std::io::Write;
+    let sandbox = Sandbox::town();
+    sandbox.run("convert addresses.shp out.zip");
+    assert_eq!(
+        Layer::read(format!("/vsizip/{}", sandbox.path("out.zip").display()).as_ref(), None),
+        sandbox.read("addresses.shp")
+    );
+
+    let mut zip = zip::ZipWriter::new(std::fs::File::create(sandbox.path("both.zip")).unwrap());
+    for (name, file) in [
+        ("a/b/P.SHP", "parcels.shp"),
+        ("a/b/P.dbf", "parcels.dbf"),
+        ("__MACOSX/a/b/._P.shp", "zones.id"),
+        ("Q.shp", "addresses.shp"),
+    ] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(&sandbox.bytes(file)).unwrap();
+    }
+    zip.finish().unwrap();
+    sandbox.fails("convert both.zip p.shp", 2, &["2 layers: Q, P"]);
+    sandbox.run("convert 'both.zip#p' p.shp");
+    assert_eq!(sandbox.read("p.shp"), sandbox.read("parcels.shp"));
+    sandbox.edit("both.zip", |bytes| bytes[200] ^= 0xFF);
+    sandbox.fails("convert 'both.zip#p' q.shp", 1, &["P.shp"]);
+}
+
+#[test]
+fn appending_matches_shortened_names_and_keeps_what_was_there() {
+    let sandbox = Sandbox::new();
+    sandbox.table("a.tab", Some(26910), &[("population_2020", OFTString)], &[("POINT (0 0)", text("a"))]);
+    sandbox.table(
+        "b.tab",
+        Some(26910),
+        &[("NEW", OFTString), ("population_2020", OFTString)],
+        &[("POINT (0 0)", [text("n"), text("b")].concat())],
+    );
+    sandbox.run("convert a.tab out.shp --append");
+    assert_says(&sandbox.run("convert b.tab out.shp --append"), &["\"NEW\" is a new field"]);
+    assert_eq!(sandbox.read("out.shp").rows, [["a", "NULL"], ["b", "n"]]);
+    sandbox.fails("convert b.tab out.shp --append --to-crs 4326", 2, &["is in NAD83", "--to-crs"]);
+    sandbox.layer("lines.shp", Some(26910), &["LINESTRING (0 0,1 1)"]);
+    sandbox.fails("convert lines.shp out.shp --append", 2, &["holds points", "lines"]);
+}

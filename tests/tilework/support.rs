@@ -5,8 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
 use gdal::spatial_ref::SpatialRef;
 use gdal::vector::{Feature, FieldValue, Geometry, LayerAccess, LayerOptions, OGRwkbGeometryType};
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tilework");
 
@@ -155,10 +158,7 @@ impl Layer {
                 Ok(Some(FieldValue::RealValue(number))) => number.to_string(),
                 _ => feature.field_as_string(at).unwrap().unwrap_or("NULL".into()),
             };
-            (
-                (0..fields.len()).map(value).collect(),
-                has_geometry(&feature).then(|| feature.geometry().unwrap().clone()),
-            )
+            ((0..fields.len()).map(value).collect(), geometry_of(&feature))
         };
         let (rows, geometries) = layer.features().map(read).unzip();
         Self { fields, rows, geometries }
@@ -173,16 +173,8 @@ impl Layer {
 
     /// ISO WKT, with Z and M; empty for null.
     pub fn wkts(&self) -> Vec<String> {
-        let iso = |geometry: &Geometry| {
-            let mut text = std::ptr::null_mut();
-            // SAFETY: GDAL allocates the text, which is freed once copied.
-            unsafe {
-                gdal_sys::OGR_G_ExportToIsoWkt(geometry.c_geometry(), &mut text);
-                let copy = std::ffi::CStr::from_ptr(text).to_string_lossy().into_owned();
-                gdal_sys::VSIFree(text.cast());
-                copy
-            }
-        };
+        // SAFETY: the geometry is live.
+        let iso = |geometry: &Geometry| unsafe { iso_wkt(geometry.c_geometry()) };
         self.geometries.iter().map(|geometry| geometry.as_ref().map(iso).unwrap_or_default()).collect()
     }
 }
@@ -192,7 +184,48 @@ pub fn square(x: i32, y: i32, side: i32) -> String {
 }
 
 /// `Feature::geometry` gives a null handle for a null geometry.
-fn has_geometry(feature: &Feature) -> bool {
+pub fn geometry_of(feature: &Feature) -> Option<Geometry> {
     // SAFETY: the feature is live.
-    unsafe { !gdal_sys::OGR_F_GetGeometryRef(feature.c_feature()).is_null() }
+    let is_null = unsafe { gdal_sys::OGR_F_GetGeometryRef(feature.c_feature()).is_null() };
+    (!is_null).then(|| feature.geometry().unwrap().clone())
+}
+
+/// SAFETY: the geometry must be live. GDAL allocates the text, which is freed once copied.
+pub unsafe fn iso_wkt(geometry: gdal_sys::OGRGeometryH) -> String {
+    let mut text = std::ptr::null_mut();
+    unsafe {
+        gdal_sys::OGR_G_ExportToIsoWkt(geometry, &mut text);
+        let copy = std::ffi::CStr::from_ptr(text).to_string_lossy().into_owned();
+        gdal_sys::VSIFree(text.cast());
+        copy
+    }
+}
+
+pub fn read_parquet(path: &Path) -> RecordBatch {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
+    // Without a database of zones, Arrow knows "UTC" only as an offset.
+    let offset = |field: &arrow_schema::FieldRef| match field.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            (**field).clone().with_data_type(DataType::Timestamp(*unit, Some("+00:00".into())))
+        }
+        _ => (**field).clone(),
+    };
+    let schema = std::sync::Arc::new(arrow_schema::Schema::new(
+        builder.schema().fields().iter().map(offset).collect::<Vec<_>>(),
+    ));
+    let options = ArrowReaderOptions::new().with_schema(schema.clone());
+    let builder =
+        ParquetRecordBatchReaderBuilder::try_new_with_options(fs::File::open(path).unwrap(), options).unwrap();
+    arrow_select::concat::concat_batches(&schema, &builder.build().unwrap().map(Result::unwrap).collect::<Vec<_>>())
+        .unwrap()
+}
+
+/// `column` is the `geo` metadata of the column `geometry`.
+pub fn write_parquet(path: &Path, batch: &RecordBatch, geometry: &str, column: serde_json::Value) {
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(fs::File::create(path).unwrap(), batch.schema(), None).unwrap();
+    let geo = serde_json::json!({ "version": "1.1.0", "primary_column": geometry, "columns": { geometry: column } });
+    writer.append_key_value_metadata(parquet::file::metadata::KeyValue::new("geo".into(), geo.to_string()));
+    writer.write(batch).unwrap();
+    writer.close().unwrap();
 }

@@ -9,6 +9,7 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, Strin
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 use bytes::Bytes;
+use chrono::NaiveDate;
 
 use super::dbf_header::{Descriptor, Header};
 use crate::error::{Error, Result};
@@ -254,10 +255,13 @@ fn date(cell: &[u8]) -> Parsed<i32> {
     if cell.iter().all(|byte| b" 0\0*".contains(byte)) {
         return Ok(None);
     }
-    let digits: Vec<u8> = cell.trim_ascii().iter().copied().filter(|byte| !b"-/".contains(byte)).collect();
-    let is_year_first = cell.trim_ascii().iter().take(4).all(u8::is_ascii_digit) && digits.len() == 8;
-    let day = |it: u32| chrono::NaiveDate::from_ymd_opt((it / 10_000) as i32, it / 100 % 100, it % 100);
-    let date = lexical_core::parse(&digits).ok().filter(|_| is_year_first).and_then(day);
+    let (cell, day) =
+        (cell.trim_ascii(), |it: u32| NaiveDate::from_ymd_opt((it / 10_000) as i32, it / 100 % 100, it % 100));
+    // The second is dBase's own way to show a date, which some programs store.
+    let spelled =
+        |form: &str| NaiveDate::parse_from_str(str::from_utf8(cell).ok().filter(|_| cell.len() == 10)?, form).ok();
+    let date = lexical_core::parse(cell).ok().filter(|_| cell.len() == 8).and_then(day);
+    let date = date.or_else(|| ["%Y-%m-%d", "%m/%d/%Y"].into_iter().find_map(spelled));
     date.map(|date| Some(Date32Type::from_naive_date(date))).ok_or("a date as YYYYMMDD")
 }
 

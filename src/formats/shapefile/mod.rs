@@ -9,12 +9,13 @@ mod shape_type;
 mod shp_read;
 mod shp_write;
 mod write;
+mod zipped;
 
 use super::{Append, Format, Writing};
 
 pub(super) const FORMAT: Format = Format {
     name: "Shapefile",
-    extensions: &["shp"],
+    extensions: &["shp", "dbf"],
     keys: &["encoding"],
     layers: |source| Ok(vec![source.dataset.stem()]),
     open: read::open,
@@ -26,5 +27,11 @@ pub(super) const FORMAT: Format = Format {
     }),
 };
 
-pub(super) const ZIPPED: Format =
-    Format { name: "Zip", extensions: &["zip"], keys: &[], layers: |_| todo!(), open: |_| todo!(), writing: None };
+pub(super) const ZIPPED: Format = Format {
+    name: "Zip",
+    extensions: &["zip", "shz"],
+    keys: &["encoding", "open_options"],
+    layers: zipped::layers,
+    open: zipped::open,
+    writing: Some(Writing { create: zipped::create, append: Append::Itself, is_layered: false, keeps_styles: false }),
+};

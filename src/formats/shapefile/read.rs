@@ -1,7 +1,6 @@
 //! Puts a Shapefile's files together, pairing shapes and rows by their number.
 
 use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,46 +13,62 @@ use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Crs, Faults, Schema};
 use crate::formats::dataset::companions;
 use crate::formats::encoding::Encoding;
 use crate::formats::input::{Chunk, Input, Source};
+use crate::geometry::Geometries;
 use crate::notes::Notes;
 
 struct Shapefile {
-    shapes: Shapes,
+    rows: usize,
+    shapes: Option<Shapes>,
     attributes: Option<Attributes>,
     notes: Notes,
 }
 
 pub fn open(source: &Source<'_>) -> Result<Input> {
-    let (path, notes) = (&source.dataset.path, source.notes);
     source.dataset.choose_layer(&[source.dataset.stem()])?;
-    let file =
-        |extension: &str| companions(path, &[extension]).first().map(|path| contents(path).in_file(path)).transpose();
-    let [shx, dbf, prj, cpg] = [file("shx")?, file("dbf")?, file("prj")?, file("cpg")?];
+    let beside = |extension: &str| companions(&source.dataset.path, &[extension]).into_iter().next();
+    open_files(source, |extension| beside(extension).map(|path| mapped(&File::open(&path).in_file(&path)?)).transpose())
+}
+
+/// `file` gives the contents of the file with an extension, if there is one.
+pub fn open_files(source: &Source<'_>, mut file: impl FnMut(&str) -> Result<Option<Bytes>>) -> Result<Input> {
+    let notes = source.notes;
+    let [shp, shx, dbf, prj, cpg] = [file("shp")?, file("shx")?, file("dbf")?, file("prj")?, file("cpg")?];
+    if shp.is_none() && dbf.is_none() {
+        return Err(Error::failed("there is no .shp file"));
+    }
     let prj = prj.filter(|text| !text.trim_ascii().is_empty());
     let absences = [
-        (shx.is_none(), "there is no .shx file, so shapes are read in the order stored"),
+        (shp.is_none(), "there is no .shp file, so there is no geometry"),
+        (shp.is_some() && shx.is_none(), "there is no .shx file, so shapes are read in the order stored"),
         (dbf.is_none(), "there is no .dbf file, so there are no attributes"),
-        (prj.is_none() && source.options.crs.is_none(), "there is no .prj file, so the coordinate system is unknown"),
+        (
+            shp.is_some() && prj.is_none() && source.options.crs.is_none(),
+            "there is no .prj file, so the coordinate system is unknown",
+        ),
     ];
     absences.iter().filter(|(is_absent, _)| *is_absent).for_each(|(_, note)| notes.say(*note));
 
-    let shapes = Shapes::new(contents(path)?, shx)?;
+    let shapes = shp.map(|shp| Shapes::new(shp, shx)).transpose()?;
     let encoding = declared_encoding(source, cpg)?;
     let attributes = dbf.map(|dbf| Attributes::new(dbf, encoding, notes)).transpose()?;
-    if let Some(rows) = attributes.as_ref().map(|table| table.header.rows).filter(|rows| *rows != shapes.len()) {
-        return Err(Error::failed(format!("it has {} shapes, but its .dbf file has {rows} rows", shapes.len()))
-            .help("the files are from different versions of the data, or one was edited alone: get a whole copy"));
-    }
-    if shapes.shape_type.shape == Shape::MultiPatch {
+    let rows = match (shapes.as_ref().map(Shapes::len), attributes.as_ref().map(|table| table.header.rows)) {
+        (Some(shapes), Some(rows)) if shapes != rows => {
+            return Err(Error::failed(format!("it has {shapes} shapes, but its .dbf file has {rows} rows"))
+                .help("the files are from different versions of the data, or one was edited alone: get a whole copy"));
+        }
+        (shapes, rows) => shapes.or(rows).unwrap_or(0),
+    };
+    if shapes.as_ref().is_some_and(|shapes| shapes.shape_type.shape == Shape::MultiPatch) {
         notes.say("multipatches are read as multipolygons");
     }
     let schema = Schema {
         fields: attributes.as_ref().map(|table| table.fields.clone()).unwrap_or_default(),
-        geometry: shapes.shape_type.geometry_type(),
+        geometry: shapes.as_ref().map(|shapes| shapes.shape_type.geometry_type()).unwrap_or_default(),
         crs: prj.map(|text| coordinate_system(&text)),
-        extent: shapes.extent(),
-        rows: Some(shapes.len()),
+        extent: shapes.as_ref().and_then(Shapes::extent),
+        rows: Some(rows),
     };
-    let (shapefile, mut next) = (Arc::new(Shapefile { shapes, attributes, notes: notes.clone() }), 0);
+    let (shapefile, mut next) = (Arc::new(Shapefile { rows, shapes, attributes, notes: notes.clone() }), 0);
     let chunks = std::iter::from_fn(move || {
         let (shapefile, records) = (shapefile.clone(), next..shapefile.end_of_batch(next));
         next = records.end;
@@ -62,9 +77,9 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
     Ok(Input { schema, chunks: Box::new(chunks) })
 }
 
-fn contents(path: &Path) -> Result<Bytes> {
+pub fn mapped(file: &File) -> Result<Bytes> {
     // SAFETY: only another program changing the file could break the map. Ours replace files by renaming.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&File::open(path)?) }?))
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }
 
 fn declared_encoding(source: &Source<'_>, cpg: Option<Bytes>) -> Result<Option<Encoding>> {
@@ -96,8 +111,8 @@ impl Shapefile {
     fn end_of_batch(&self, start: usize) -> usize {
         let row_bytes = self.attributes.as_ref().map_or(0, |table| table.header.row_bytes);
         let (mut end, mut bytes) = (start, 0);
-        while end < self.shapes.len().min(start + BATCH_ROWS) && bytes < BATCH_BYTES {
-            bytes += row_bytes + self.shapes.bytes_of(end);
+        while end < self.rows.min(start + BATCH_ROWS) && bytes < BATCH_BYTES {
+            bytes += row_bytes + self.shapes.as_ref().map_or(0, |shapes| shapes.bytes_of(end));
             end += 1;
         }
         end
@@ -108,6 +123,10 @@ impl Shapefile {
         let (live, mut faults) = (records.clone().filter(is_live).collect::<Vec<usize>>(), Faults::default());
         self.notes.count("marked as deleted in the file, and left out", records.len() - live.len());
         let columns = self.attributes.as_ref().map_or(Ok(Vec::new()), |table| table.decode(&live, &mut faults))?;
-        Ok((Batch { columns, geometry: self.shapes.decode(&live)? }, faults))
+        let geometry = match &self.shapes {
+            Some(shapes) => shapes.decode(&live, &mut faults, &self.notes)?,
+            None => Geometries::nulls(live.len()),
+        };
+        Ok((Batch { columns, geometry }, faults))
     }
 }

@@ -4,8 +4,8 @@ use crate::geometry::{Dimensions, Family, GeometryType, Kind};
 
 pub const HEADER_BYTES: usize = 100;
 pub const FILE_CODE: [u8; 4] = 9994u32.to_be_bytes();
-/// A measure below this means "no data".
-pub const LEAST_MEASURE: f64 = -1e38;
+/// A measure of this or less means "no data".
+pub const NO_MEASURE: f64 = -1e38;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {

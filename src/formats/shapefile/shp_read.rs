@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::shape_type::{FILE_CODE, HEADER_BYTES, LEAST_MEASURE, Shape, ShapeType};
+use super::shape_type::{FILE_CODE, HEADER_BYTES, NO_MEASURE, Shape, ShapeType};
 use crate::error::{Error, Result};
-use crate::geometry::{Bounds, Dimensions, Geometries, GeometryBuilder, Kind, Role, nest_rings};
+use crate::feature::Faults;
+use crate::geometry::{Bounds, Dimensions, Geometries, GeometryBuilder, Kind, Role, nest_rings, signed_area};
+use crate::notes::Notes;
 
 type Number = [u8; 8];
 
@@ -57,7 +59,7 @@ impl Shapes {
         if let Some(last) = shapes.len().checked_sub(1) {
             shapes.record(last)?;
         }
-        let is_measured = |record: Record<'_>| record.m.iter().any(|m| f64::from_le_bytes(*m) >= LEAST_MEASURE);
+        let is_measured = |record: Record<'_>| record.m.iter().any(|m| f64::from_le_bytes(*m) > NO_MEASURE);
         shapes.shape_type.dimensions.m &= (0..shapes.len()).any(|at| shapes.record(at).is_ok_and(is_measured));
         Ok(shapes)
     }
@@ -81,22 +83,28 @@ impl Shapes {
     #[inline]
     fn record(&self, number: usize) -> Result<Record<'_>> {
         let start = 2 * big(&self.index[8 * number..]);
-        let damaged = || Error::failed(format!("shape {} is damaged", number + 1));
+        let damaged = || Error::failed(format!("shape {} is damaged: its parts do not fit its length", number + 1));
         if start == 0 && self.bytes_of(number) == 0 {
             return Ok(Record::NULL);
         }
         let length = self.shp.get(start..start + 8).map_or(self.bytes_of(number), |header| 2 * big(&header[4..]));
         let content = self.shp.get(start + 8..start + 8 + length);
         let content = content.ok_or_else(|| cut_short("shp", self.shp.len(), start + 8 + length))?;
-        let fits = |record: &Record<'_>| record.shape == Shape::Null || record.shape == self.shape_type.shape;
-        Record::parse(content).filter(fits).filter(|_| start >= HEADER_BYTES).ok_or_else(damaged)
+        Record::parse(content).filter(|_| start >= HEADER_BYTES).ok_or_else(damaged)
     }
 
-    pub fn decode(&self, records: &[usize]) -> Result<Geometries> {
+    pub fn decode(&self, records: &[usize], faults: &mut Faults, notes: &Notes) -> Result<Geometries> {
         let bytes: usize = records.iter().map(|record| self.bytes_of(*record)).sum();
         let mut builder = GeometryBuilder::with_capacity(records.len(), bytes.min(self.shp.len()) / 16);
-        for number in records {
-            self.record(*number)?.decode(self.shape_type.dimensions, &mut builder);
+        for (row, number) in records.iter().enumerate() {
+            let (record, declared) = (self.record(*number)?, self.shape_type.shape);
+            if record.shape != Shape::Null && record.shape != declared {
+                faults.add(
+                    row,
+                    format!("shape {} is a {:?}, in a file of the type {declared:?}", number + 1, record.shape),
+                );
+            }
+            record.decode(self.shape_type.dimensions, &mut builder, notes);
         }
         Ok(builder.finish())
     }
@@ -163,14 +171,14 @@ impl<'a> Record<'a> {
             into.set_z(points.clone().map(|at| self.z.get(at).map_or(0.0, |z| f64::from_le_bytes(*z))));
         }
         if dimensions.m {
-            let measure = |at: usize| self.m.get(at).map(|m| f64::from_le_bytes(*m)).filter(|m| *m >= LEAST_MEASURE);
+            let measure = |at: usize| self.m.get(at).map(|m| f64::from_le_bytes(*m)).filter(|m| *m > NO_MEASURE);
             into.set_m(points.map(|at| measure(at).unwrap_or(f64::NAN)));
         }
     }
 
     #[inline]
-    fn decode(&self, dimensions: Dimensions, into: &mut GeometryBuilder) {
-        if self.xy.is_empty() {
+    fn decode(&self, dimensions: Dimensions, into: &mut GeometryBuilder, notes: &Notes) {
+        if self.xy.is_empty() || (self.starts.is_empty() && !matches!(self.shape, Shape::Point | Shape::MultiPoint)) {
             return into.push_null();
         }
         let mut path = |points: Range<usize>, role: Role| {
@@ -198,11 +206,17 @@ impl<'a> Record<'a> {
             Shape::Polygon => {
                 let (parts, mut rings) = (parts().collect::<Vec<_>>(), GeometryBuilder::default());
                 for part in &parts {
-                    self.add(part.clone(), Dimensions::XY, &mut rings);
+                    self.add(part.clone(), dimensions, &mut rings);
                     rings.end_path(Role::Shell);
-                    rings.end_geometry(Kind::Polygon, Dimensions::XY);
+                    rings.end_geometry(Kind::Polygon, dimensions);
                 }
-                let nested = nest_rings(&rings.finish());
+                let rings = rings.finish();
+                let nested = nest_rings(&rings);
+                let is_against_winding =
+                    |(ring, role): &(usize, Role)| *role == Role::Hole && signed_area(rings.get(*ring).xy()) < 0.0;
+                if nested.iter().any(is_against_winding) {
+                    notes.count("a ring wound like a shell lies inside another, and is read as its hole", 1);
+                }
                 nested.iter().for_each(|(ring, role)| path(parts[*ring].clone(), *role));
                 if nested[1..].iter().all(|(_, role)| *role == Role::Hole) { Kind::Polygon } else { Kind::MultiPolygon }
             }

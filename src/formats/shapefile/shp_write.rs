@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::formats::Target;
 use crate::geometry::{self, Bounds, Geometries, Geometry, Role, signed_area};
 
-const NO_MEASURE: f64 = -f64::MAX;
+const MISSING_MEASURE: f64 = -f64::MAX;
 
 /// Records, ready to be appended.
 pub struct Records {
@@ -124,7 +124,7 @@ fn encode_shape<'a>(
         }
     }
     for (axis, missing) in
-        [(0, 0.0), (1, NO_MEASURE)].into_iter().filter(|(axis, _)| [dimensions.z, dimensions.m][*axis])
+        [(0, 0.0), (1, MISSING_MEASURE)].into_iter().filter(|(axis, _)| [dimensions.z, dimensions.m][*axis])
     {
         let of_part = |(path, is_reversed): &Part<'a>| {
             let (values, count, is_reversed) = ([path.z, path.m][axis], path.xy.len(), *is_reversed);

@@ -1,6 +1,6 @@
 //! Writes a stream as one Shapefile, or as one for each of points, lines and areas.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::dbf_header::{Descriptor, Header};
 use super::dbf_write::{RowEncoder, RowFile};
@@ -10,17 +10,19 @@ use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, Batch};
 use crate::formats::file_output::{FileJob, FileWriter, file_output};
 use crate::formats::output::Spool;
-use crate::formats::{Features, Output, Target};
+use crate::formats::{Dataset, Features, Output, Target};
 use crate::geometry::{Family, Geometry, GeometryType, Kind};
 
-struct ShapefileWriter {
+pub struct ShapefileWriter {
     fields: Vec<Descriptor>,
     prj: Option<String>,
 }
 
 pub fn create(target: Target) -> Result<Box<dyn Output>> {
-    let prj = target.schema.crs.as_ref().map(|crs| crs.to_prj()).transpose()?;
-    let writer = ShapefileWriter { fields: super::dbf_fields::describe(&target)?, prj };
+    if target.dataset.extension() != "shp" {
+        return Err(Error::usage(format!("{}: a Shapefile's name ends in .shp", target.dataset)));
+    }
+    let writer = ShapefileWriter::new(&target)?;
     file_output(target, writer)
 }
 
@@ -43,60 +45,66 @@ impl FileWriter for ShapefileWriter {
         &["shp", "shx", "dbf", "prj", "cpg", "qpj", "qix", "sbn", "sbx", "fbn", "fbx", "ain", "aih", "idm", "shp.xml"];
 
     fn write(self, job: &FileJob<'_>, features: Features<'_>) -> Result<()> {
-        let (dataset, declared) = (&job.target.dataset, job.target.schema.geometry);
+        let (dataset, notes) = (&job.target.dataset, &job.target.notes);
+        let written = self.write_layers(job, dataset, features, |part| job.stage(part))?;
+        let parts = Family::ALL.map(|family| dataset.with_stem_suffix(family.noun()));
+        let is_left = |earlier: &&Dataset| earlier.path.exists() && !written.contains(&earlier.path);
+        parts
+            .iter()
+            .filter(is_left)
+            .for_each(|part| notes.say(format!("{part} is not from this run, and is left as it was")));
+        if is_left(&dataset) {
+            notes.say(format!("the earlier {dataset} is removed"));
+        }
+        Ok(())
+    }
+}
+
+impl ShapefileWriter {
+    pub fn new(target: &Target) -> Result<Self> {
+        let prj = target.schema.crs.as_ref().map(|crs| crs.to_prj()).transpose()?;
+        Ok(Self { fields: super::dbf_fields::describe(target)?, prj })
+    }
+
+    /// Writes `dataset` or its parts, each at the path that `place` gives. Returns their own paths.
+    pub fn write_layers(
+        &self,
+        job: &FileJob<'_>,
+        dataset: &Dataset,
+        features: Features<'_>,
+        place: impl Fn(&Dataset) -> Result<PathBuf>,
+    ) -> Result<Vec<PathBuf>> {
+        let declared = job.target.schema.geometry;
+        let write = |part: &Dataset, geometry: GeometryType, features: Features<'_>| {
+            self.write_layer(job, &place(part)?, geometry, features).map(|()| vec![part.path.clone()])
+        };
         let depends_on_data =
             declared.is_mixed() || (declared.allows(Kind::Point) && declared.allows(Kind::MultiPoint));
         if !depends_on_data {
-            return self.write_layer(job, &job.stage(dataset)?, declared, features);
+            return write(dataset, declared, features);
         }
         let spool = Spool::new(features, job.context.scratch)?;
         let layers = layers(&spool)?;
         if layers.len() <= 1 {
             let geometry = layers.first().map_or(GeometryType::NONE, |(_, geometry)| *geometry);
-            return self.write_layer(job, &job.stage(dataset)?, geometry, spool.features());
+            return write(dataset, geometry, spool.features());
         }
+        let mut written = Vec::new();
         for (family, geometry) in &layers {
             let part = dataset.with_stem_suffix(family.noun());
             job.target.notes.say(format!("a Shapefile holds one kind of geometry: {}s are in {part}", family.noun()));
             // Features without geometry go with the first kind.
             let belongs = |geometry: Geometry<'_>| family_of(geometry).unwrap_or(layers[0].0) == *family;
             let select = |batch: Batch| {
-                batch.take(
-                    &(0..batch.len() as u32)
-                        .filter(|row| belongs(batch.geometry.get(*row as usize)))
-                        .collect::<Vec<_>>(),
-                )
+                let rows: Vec<u32> =
+                    (0..).zip(batch.geometry.iter()).filter(|(_, it)| belongs(*it)).map(|it| it.0).collect();
+                batch.take(&rows)
             };
-            self.write_layer(
-                job,
-                &job.stage(&part)?,
-                *geometry,
-                Box::new(spool.features().map(|batch| select(batch?))),
-            )?;
+            written.extend(write(&part, *geometry, Box::new(spool.features().map(|batch| select(batch?))))?);
         }
-        Ok(())
+        Ok(written)
     }
-}
 
-fn family_of(geometry: Geometry<'_>) -> Option<Family> {
-    Family::ALL.into_iter().find(|family| !geometry.is_empty() && geometry.is_of(*family))
-}
-
-/// The families that occur, each with its own kinds and dimensions.
-fn layers(spool: &Spool) -> Result<Vec<(Family, GeometryType)>> {
-    let mut layers = Family::ALL.map(|family| (family, GeometryType::NONE));
-    for batch in spool.features() {
-        for geometry in batch?.geometry.iter() {
-            if let Some((family, seen)) = family_of(geometry).map(|family| &mut layers[family as usize]) {
-                let kind = if geometry.kind() == family.single() { family.single() } else { family.multi() };
-                *seen = seen.union(GeometryType::of(&[kind], geometry.dimensions()));
-            }
-        }
-    }
-    Ok(layers.into_iter().filter(|(_, seen)| !seen.is_none()).collect())
-}
-
-impl ShapefileWriter {
     fn write_layer(
         &self,
         job: &FileJob<'_>,
@@ -139,4 +147,22 @@ impl ShapefileWriter {
         self.prj.iter().try_for_each(|prj| std::fs::write(beside("prj"), prj))?;
         Ok(std::fs::write(beside("cpg"), "UTF-8")?)
     }
+}
+
+fn family_of(geometry: Geometry<'_>) -> Option<Family> {
+    Family::ALL.into_iter().find(|family| !geometry.is_empty() && geometry.is_of(*family))
+}
+
+/// The families that occur, each with its own kinds and dimensions.
+fn layers(spool: &Spool) -> Result<Vec<(Family, GeometryType)>> {
+    let mut layers = Family::ALL.map(|family| (family, GeometryType::NONE));
+    for batch in spool.features() {
+        for geometry in batch?.geometry.iter() {
+            if let Some((family, seen)) = family_of(geometry).map(|family| &mut layers[family as usize]) {
+                let kind = if geometry.kind() == family.single() { family.single() } else { family.multi() };
+                *seen = seen.union(GeometryType::of(&[kind], geometry.dimensions()));
+            }
+        }
+    }
+    Ok(layers.into_iter().filter(|(_, seen)| !seen.is_none()).collect())
 }

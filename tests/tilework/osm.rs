@@ -317,6 +317,6 @@ fn extracts_have_the_buildings_that_gdal_finds() {
         for (id, area) in &gdals {
             assert!(ours.get(id).is_some_and(|ours| (ours / area - 1.0).abs() < 1e-6), "{name} {id:?}");
         }
-        assert_eq!(ours.keys().filter(|id| !gdals.contains_key(id)).collect::<Vec<_>>(), [&Default::default(); 0]);
+        assert_eq!(ours.len(), gdals.len());
     }
 }

@@ -110,7 +110,7 @@ fn elements(reader: &mut Reader<&[u8]>, is_last: bool, wanted: Wanted, visit: Vi
             (_, "osm") => {}
             (_, "action") => return Err(changes()),
             (_, "remark") if has_children => check_remark(&reader.read_text(tag.name()).map_err(damaged)?)?,
-            _ if has_children => drop(reader.read_to_end(tag.name()).map_err(damaged)?),
+            _ if has_children => _ = reader.read_to_end(tag.name()).map_err(damaged)?,
             _ => {}
         }
     }

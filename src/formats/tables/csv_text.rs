@@ -31,7 +31,7 @@ pub fn open(source: &Source<'_>) -> Result<(Bytes, Encoding)> {
     });
     let text = if encoding == Encoding::UTF_8 && valid == bytes.len() { bytes } else { transcoded(&bytes, encoding)? };
     if text[..text.len().min(1024)].contains(&0) {
-        return Err(Error::failed("it is not text, or is UTF-16 without a byte-order mark")
+        return Err(Error::failed("it has NUL bytes, so it is not text, or is UTF-16 without a byte-order mark")
             .help("give a workbook the extension .xlsx or .xls, or name the encoding with encoding = \"utf-16le\""));
     }
     // DOS programs end a file with Ctrl-Z.

@@ -1,7 +1,7 @@
 //! Finds the row of column names, below any title.
 
 use super::places;
-use super::rows::{Row, Rows};
+use super::rows::{Origin, Row, Rows};
 use crate::error::{Error, Result};
 use crate::geometry::wkt;
 use crate::notes::Notes;
@@ -15,6 +15,8 @@ pub struct Header {
     /// Trimmed. Some may be empty.
     pub names: Vec<String>,
     pub has_title: bool,
+    /// Whether a space follows each delimiter, as in `a, b, c`.
+    pub is_spaced: bool,
 }
 
 pub fn find(first: &Rows, given: Option<usize>, notes: &Notes) -> Result<Header> {
@@ -35,9 +37,12 @@ pub fn find(first: &Rows, given: Option<usize>, notes: &Notes) -> Result<Header>
     if given.map_or_else(|| is_data(row), |line| line == 0) {
         notes.say(format!("line {} is read as data, so the columns are numbered (header_row changes that)", row.line));
         let width = sample.iter().map(|row| row.len()).max().unwrap_or(0);
-        return Ok(Header { line: row.line - 1, names: vec![String::new(); width], has_title });
+        return Ok(Header { line: row.line - 1, names: vec![String::new(); width], has_title, is_spaced: false });
     }
-    Ok(Header { line: row.line, names: row.values().map(String::from).collect(), has_title })
+    let is_spaced = row.len() > 1
+        && !row.get(0).starts_with(' ')
+        && (1..row.len()).all(|at| row.origin(at) == Origin::Untyped && row.get(at).starts_with(' '));
+    Ok(Header { line: row.line, names: row.values().map(String::from).collect(), has_title, is_spaced })
 }
 
 /// A title is narrower than the table: much narrower, or set off by an empty line, or above known column names.

@@ -99,7 +99,7 @@ pub fn open(
     let attributes = attributes.into_iter().zip(fields.iter().map(|field| field.data_type.clone())).collect();
     let schema = Schema { fields, geometry, crs, extent: survey.found.extent, rows: Some(survey.rows) };
     let place = places.place;
-    let decoder = Arc::new(Decoder { body, attributes, places, notes: notes.clone() });
+    let decoder = Arc::new(Decoder { body, is_spaced: header.is_spaced, attributes, places, notes: notes.clone() });
     let chunks = rereads.into_iter().map(move |reread| {
         let decoder = decoder.clone();
         Ok(Box::new(move || decoder.decode(&*reread()?)) as Chunk)
@@ -198,6 +198,7 @@ impl Survey {
 
 struct Decoder {
     body: Body,
+    is_spaced: bool,
     attributes: Vec<(usize, DataType)>,
     places: Places,
     notes: Notes,
@@ -218,7 +219,8 @@ impl Decoder {
             let short = rows.iter().filter(|row| row.len() < width).count();
             self.notes.count("fewer values than columns, so the last are null", short);
         }
-        let columns = self.attributes.iter().map(|(at, data_type)| values::column(&rows, *at, data_type));
+        let columns =
+            self.attributes.iter().map(|(at, data_type)| values::column(&rows, *at, data_type, self.is_spaced));
         let geometry = self.places.decode(&rows, &mut faults, &self.notes);
         Ok((Batch { columns: columns.collect::<Result<_>>()?, geometry }, faults))
     }

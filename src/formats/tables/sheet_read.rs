@@ -102,15 +102,20 @@ fn spelled(value: Data, format: &str) -> (String, Origin) {
     let text = match value {
         Data::String(text) => return (text, Origin::Text),
         Data::Error(error) => return (error.to_string(), Origin::Text),
-        // A postal code is often a number that a format such as 00000 pads.
-        Data::Float(number) if number.fract() == 0.0 && number >= 0.0 && format.bytes().all(|it| it == b'0') => {
-            format!("{number:0width$}", width = format.len().min(255))
-        }
+        Data::Float(number) => padded(number, format).unwrap_or_else(|| number.to_string()),
         Data::DateTime(moment) => spelled_moment(moment),
         Data::DurationIso(text) => text.replace("PT", "").replace(['H', 'M'], ":").replace('S', ""),
         other => other.to_string(),
     };
     (text, Origin::Value)
+}
+
+/// With the zeros that a format such as 00000 or 0.00 shows, as for a postal code, unless the format rounds it.
+fn padded(number: f64, format: &str) -> Option<String> {
+    let (whole, fraction) = format.split_once('.').unwrap_or((format, ""));
+    let is_zeros = format.len() < 40 && whole.bytes().chain(fraction.bytes()).all(|it| it == b'0');
+    let text = is_zeros.then(|| format!("{number:0width$.scale$}", width = format.len(), scale = fraction.len()));
+    text.filter(|text| text.parse() == Ok(number))
 }
 
 fn spelled_moment(moment: ExcelDateTime) -> String {

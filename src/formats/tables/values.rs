@@ -113,7 +113,8 @@ impl Evidence {
             value.parse::<f64>().is_ok_and(|real| real.to_string() == value)
         };
         // 1.10 is not 1.1 if it is a code, but 1.0 is how many programs write a real.
-        let is_real = (fraction == "0" || !fraction.ends_with('0')) && (is_short || reads_back());
+        let is_padded = origin != Origin::Value && fraction != "0" && fraction.ends_with('0');
+        let is_real = !is_padded && (is_short || reads_back());
         (if is_real { REAL } else { 0 }) | (if same_scale { DECIMAL } else { 0 })
     }
 
@@ -172,8 +173,8 @@ fn other(value: &str, origin: Origin) -> u16 {
 }
 
 /// A column of these rows. What is blank, or not of the type, is null.
-pub fn column(rows: &[Row<'_>], at: usize, data_type: &DataType) -> Result<ArrayRef> {
-    let cells = rows.iter().map(|row| row.get(at));
+pub fn column(rows: &[Row<'_>], at: usize, data_type: &DataType, is_spaced: bool) -> Result<ArrayRef> {
+    let cells = rows.iter().map(|row| row.get(at)).map(|cell| if is_spaced { cell.trim_start() } else { cell });
     if data_type == &DataType::Utf8 {
         return Ok(Arc::new(cells.map(|cell| Some(cell).filter(|it| !it.is_empty())).collect::<StringArray>()));
     }
@@ -202,5 +203,5 @@ pub fn fits(rows: &[Row<'_>], at: usize, data_type: &DataType, marks: Marks) -> 
     };
     Ok(data_type == &DataType::Utf8
         || (!values().any(is_changed)
-            && column(rows, at, data_type)?.null_count() == values().filter(|it| it.is_empty()).count()))
+            && column(rows, at, data_type, false)?.null_count() == values().filter(|it| it.is_empty()).count()))
 }

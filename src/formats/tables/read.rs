@@ -183,9 +183,11 @@ impl Survey {
     fn field(&self, at: usize, name: &str, declared: Option<&Declared>, marks: Marks, notes: &Notes) -> Field {
         let found = Field::new(name, self.columns[at].data_type(marks));
         let Some(Declared::Attribute(declared)) = declared else { return found };
-        let is_long = matches!(found.data_type, DataType::Decimal128(digits, _) if usize::from(digits) > SAFE_DIGITS);
+        // A `.csvt` file calls a decimal a real, which would drop its zeros or its last digits.
+        let is_decimal = matches!(found.data_type, DataType::Decimal128(digits, scale)
+            if usize::from(digits) > SAFE_DIGITS || declared.decimals == Some(scale as usize));
         match self.declared[at].first() {
-            Some(field) if field.data_type.is_floating() && is_long => found,
+            Some(field) if field.data_type.is_floating() && is_decimal => found,
             Some(field) => field.renamed(name),
             None => {
                 let (theirs, ours) = (type_name(&declared.data_type), type_name(&found.data_type));

@@ -63,23 +63,13 @@ struct Item {
 impl BoxTree {
     /// Items are numbered as in `boxes`. Empty boxes are never found.
     pub fn new(boxes: &[Bounds]) -> Self {
-        // Any place among the data keeps the precision of single floats where it is needed.
-        let finite = |centre: &Xy| centre.iter().all(|ordinate| ordinate.is_finite());
-        let origin = boxes[boxes.len() / 2..].iter().map(Bounds::centre).find(finite).unwrap_or_default();
-        let mut items = Vec::with_capacity(boxes.len());
-        let mut region = Bounds::EMPTY;
-        for (number, bounds) in (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty()) {
-            let centre = [0, 1].map(|axis| bounds.centre()[axis] - origin[axis]);
-            region = region.union(Bounds::at(centre));
-            items.push(Item { centre: centre.map(|ordinate| ordinate as f32), number });
-        }
-        arrange(&mut items, region);
-        let leaf = |items: &[Item]| Node::new(items.iter().map(|item| round(&boxes[item.number as usize], origin)));
+        let (origin, items) = (origin_for(boxes), packing_order(boxes, FAN_OUT));
+        let leaf = |items: &[u32]| Node::new(items.iter().map(|item| round(&boxes[*item as usize], origin)));
         let mut levels: Vec<Vec<Node>> = vec![items.chunks(FAN_OUT).map(leaf).collect()];
         while let Some(below) = levels.last().filter(|level| level.len() > 1) {
             levels.push(below.chunks(FAN_OUT).map(|nodes| Node::new(nodes.iter().map(Node::extent))).collect());
         }
-        Self { origin, levels, items: items.iter().map(|item| item.number).collect() }
+        Self { origin, levels, items }
     }
 
     /// Calls `found` once for each item that may meet `query`, in no useful order.
@@ -120,12 +110,32 @@ fn round(bounds: &Bounds, origin: Xy) -> Rounded {
     [0, 1, 2, 3].map(|edge| (edges[edge] - origin[edge % 2]) as f32)
 }
 
+/// Any place among the data keeps the precision of single floats where it is needed.
+fn origin_for(boxes: &[Bounds]) -> Xy {
+    let finite = |centre: &Xy| centre.iter().all(|ordinate| ordinate.is_finite());
+    boxes[boxes.len() / 2..].iter().map(Bounds::centre).find(finite).unwrap_or_default()
+}
+
+/// The numbers of the boxes that are not empty, such that each run of `fan_out`, and of its powers, is a good node.
+pub fn packing_order(boxes: &[Bounds], fan_out: usize) -> Vec<u32> {
+    let origin = origin_for(boxes);
+    let mut items = Vec::with_capacity(boxes.len());
+    let mut region = Bounds::EMPTY;
+    for (number, bounds) in (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty()) {
+        let centre = [0, 1].map(|axis| bounds.centre()[axis] - origin[axis]);
+        region = region.union(Bounds::at(centre));
+        items.push(Item { centre: centre.map(|ordinate| ordinate as f32), number });
+    }
+    arrange(&mut items, region, fan_out);
+    items.iter().map(|item| item.number).collect()
+}
+
 /// Orders items so that each node's are close together. Cuts go by rank, so outliers and hot spots do no harm.
-fn arrange(items: &mut [Item], region: Bounds) {
-    if items.len() <= FAN_OUT {
+fn arrange(items: &mut [Item], region: Bounds, fan_out: usize) {
+    if items.len() <= fan_out {
         return;
     }
-    let subtree = FAN_OUT.pow((items.len() - 1).ilog(FAN_OUT));
+    let subtree = fan_out.pow((items.len() - 1).ilog(fan_out));
     let cut = items.len().div_ceil(subtree) / 2 * subtree;
     let axis = usize::from(region.size()[1] > region.size()[0]);
     let (_, pivot, _) = items.select_nth_unstable_by(cut, |a, b| a.centre[axis].total_cmp(&b.centre[axis]));
@@ -135,10 +145,10 @@ fn arrange(items: &mut [Item], region: Bounds) {
     let (low, high) = items.split_at_mut(cut);
     // Outside a pool, `join` would start one, and worker processes must not.
     if cut >= PARALLEL_ITEMS && rayon::current_thread_index().is_some() {
-        rayon::join(|| arrange(low, low_region), || arrange(high, high_region));
+        rayon::join(|| arrange(low, low_region, fan_out), || arrange(high, high_region, fan_out));
     } else {
-        arrange(low, low_region);
-        arrange(high, high_region);
+        arrange(low, low_region, fan_out);
+        arrange(high, high_region, fan_out);
     }
 }
 

@@ -12,7 +12,7 @@ pub mod wkb;
 pub mod wkt;
 
 pub use bounds::Bounds;
-pub use box_tree::BoxTree;
+pub use box_tree::{BoxTree, packing_order};
 pub use builder::GeometryBuilder;
 pub use column::{Geometries, Geometry, Path, Role, Xy};
 pub use kind::{Dimensions, Family, GeometryType, Kind};

@@ -355,11 +355,13 @@ fn a_damaged_file_is_an_error_and_a_failed_run_changes_nothing() {
     let sandbox = Sandbox::town();
     sandbox.run("convert parcels.shp a.gpkg");
     let whole = sandbox.bytes("a.gpkg");
-    let leaf =
+    let root =
         query(&sandbox, "a.gpkg", "SELECT rootpage FROM sqlite_master WHERE name = 'a'")[0].parse::<usize>().unwrap();
     let mut zeroed = whole.clone();
-    zeroed[(leaf - 1) * 4096..][..4096].fill(0);
-    for bytes in [&whole[..whole.len() - 1], &whole[..whole.len() - 4096], &whole[..5000], &zeroed] {
+    zeroed[(root - 1) * 4096..][..4096].fill(0);
+    let mut one_cell_less = whole.clone();
+    one_cell_less[(root - 1) * 4096 + 4] -= 1;
+    for bytes in [&one_cell_less, &whole[..whole.len() - 1], &whole[..whole.len() - 4096], &whole[..5000], &zeroed] {
         sandbox.write("bad.gpkg", bytes);
         sandbox.fails("convert bad.gpkg a.gpkg --overwrite", 1, &["cut short or damaged"]);
     }
@@ -375,4 +377,13 @@ fn a_damaged_file_is_an_error_and_a_failed_run_changes_nothing() {
         UPDATE a SET geom = substr(geom, 1, 60) WHERE fid = 3",
     );
     sandbox.fails("convert bad.gpkg a.gpkg --overwrite", 1, &["feature 3", "cut short"]);
+}
+
+#[test]
+fn a_layer_is_added_to_the_file_that_a_link_points_to() {
+    let sandbox = Sandbox::new();
+    sandbox.layer("real.gpkg", None, &["POINT (1 2)"]);
+    std::os::unix::fs::symlink("real.gpkg", sandbox.path("link.gpkg")).unwrap();
+    sandbox.run("convert real.gpkg link.gpkg");
+    assert_eq!(sandbox.read("real.gpkg#link").wkts(), ["POINT (1 2)"]);
 }

@@ -4,7 +4,7 @@ use arrow_schema::{DataType, TimeUnit};
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::database::quoted;
+use super::database::{damaged, has_table, list, quoted};
 use super::decode::has_zone;
 use super::layer::Layer;
 use super::{blob, systems};
@@ -33,6 +33,7 @@ pub fn schema(connection: &Connection, layer: &Layer, notes: &Notes) -> Result<S
             }
         }
     }
+    require_all_rows(connection, layer, count)?;
     for (field, declared) in doubtful {
         if field.data_type.is_null() {
             field.data_type = DataType::Utf8;
@@ -49,6 +50,19 @@ pub fn schema(connection: &Connection, layer: &Layer, notes: &Notes) -> Result<S
         (schema.crs, schema.extent) = (systems::read(connection, column.srs_id)?, layer.extent(connection));
     }
     Ok(schema)
+}
+
+/// A damaged page can hide rows from a query. Unless every id ever given out was seen, SQLite checks the pages.
+fn require_all_rows(connection: &Connection, layer: &Layer, seen: usize) -> Result<()> {
+    let sql = "SELECT 1 FROM sqlite_sequence WHERE name = ? AND seq = ?";
+    if has_table(connection, "sqlite_sequence")? && connection.prepare(sql)?.exists((&layer.name, seen))? {
+        return Ok(());
+    }
+    connection.execute_batch("PRAGMA ignore_check_constraints = ON")?;
+    let table = if layer.is_view { String::new() } else { format!("({})", quoted(&layer.name)) };
+    let findings: Vec<String> = list(connection, &format!("PRAGMA quick_check{table}"), [])?;
+    // Findings about values, and not pages, have no such heading.
+    if findings.iter().any(|finding| finding.starts_with("***")) { Err(damaged()) } else { Ok(()) }
 }
 
 /// The type that a column must take to hold `value` too. A value of another nature altogether is left to be rejected.

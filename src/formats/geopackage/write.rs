@@ -9,7 +9,7 @@ use super::database::{Snapshot, has_table, quoted};
 use super::layer::Layer;
 use super::rtree::{self, Entries};
 use super::{append, create, encode, staged};
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::feature::{Batch, as_text, positioned};
 use crate::formats::{Existing, Features, Output, Spool, Target, WriteContext, publication};
 use crate::geometry::Kind;
@@ -39,13 +39,17 @@ pub struct Incoming {
     pub ordinates: Option<[u8; 2]>,
 }
 
-pub fn create(target: Target) -> Result<Box<dyn Output>> {
-    let dataset = &target.dataset;
+pub fn create(mut target: Target) -> Result<Box<dyn Output>> {
+    let dataset = &mut target.dataset;
     let name = dataset.layer.clone().unwrap_or_else(|| dataset.stem());
     let is_reserved = ["gpkg_", "gpkgext_", "rtree_", "sqlite_"].iter().any(|it| name.to_lowercase().starts_with(it));
     if is_reserved || name.is_empty() || name.contains('\0') {
         return Err(Error::usage(format!("{dataset}: a GeoPackage does not allow a layer to be named \"{name}\""))
             .help(format!("name another, as in '{}#features'", dataset.path.display())));
+    }
+    // The layer belongs in the file that a link points to, and not in a copy that takes the link's place.
+    if dataset.path.is_symlink() {
+        dataset.path = dataset.path.canonicalize().in_file(&dataset.path)?;
     }
     publication::recover(&dataset.path)?;
     let mut output = LayerOutput { target, name, exists: false };

@@ -13,10 +13,34 @@ use gdal::vector::{Feature, FieldValue, Geometry, LayerAccess};
 use crate::support::*;
 
 /// A part of `path#layer`, and why the two differ there.
-const EXCEPTIONS: &[(&str, &str)] = &[];
+const EXCEPTIONS: &[(&str, &str)] = &[
+    ("csv_with_utf8_bom.csv", "rows have more values than the header: GDAL drops the extra ones, and we reject the row"),
+    ("double_quotes_in_middle_of_field", "a quote inside a value is text; GDAL 3.6 lets it swallow the next values"),
+    ("header_with_line_break.csv", "GDAL turns the line break in a name into a space"),
+    ("more_than_100_geom_fields.csv", "its one row is empty, and empty rows are not features"),
+    ("single_column.csv", "GDAL does not open a CSV of one column"),
+    ("testnull.csv", "\"foo\" in a declared number column makes the column text; GDAL makes the value null"),
+    ("unbalanced_double_quotes.csv", "an error; GDAL ends the file there"),
+    ("arcgis_pro_32_types.gdb", "GDAL 3.6 reports an error and goes on without the new field types; we stop"),
+    ("#no_field", "it has no attributes and no geometry, so Parquet cannot show it"),
+    ("#multipatch", "surface meshes are read as multipolygons"),
+    ("shapefile-rs/multipatch.shp", "surface meshes are read as multipolygons"),
+    ("tab_with_dbf_with_delete_column.tab", "GDAL 3.6 reports an error and gives no features; we stop"),
+    ("gjmultipoly.shp", "a hole is wound like a shell: we nest by containment, GDAL by winding"),
+    ("multipolygon_as_invalid_polygon.shp", "a shell is wound like a hole"),
+    ("testpoly.shp", "a hole and its shell are both wound wrongly"),
+    ("mixed_shape_type_non_conformant.shp", "shapes of another type than the file's are rejected"),
+    ("pointzm_with_one_valid_m.shp", "GDAL drops all measures when the first shape has none"),
+    ("arcmap/point_m.shp", "GDAL drops all measures when the first shape has none"),
+    ("arcmap/point_zm.shp", "GDAL drops all measures when the first shape has none"),
+    ("arcmap/fields_utf8.shp", "GDAL strips spaces from the front of text"),
+    ("arcmap/pt_date.shp", "GDAL strips spaces from the front of text"),
+    ("arcmap/pt_utf8.shp", "GDAL strips spaces from the front of text"),
+    ("pyshp/latin1.shp", "it names no encoding: we guess it, and GDAL passes the bytes on"),
+];
 
 /// Where GDAL must be told the folder in an archive.
-const INSIDE_ZIPS: &[(&str, &str)] = &[];
+const INSIDE_ZIPS: &[(&str, &str)] = &[("weird_winding_order_fgdb.zip", "roads_clip Drawing.gdb"), ("REL.zip", "REL")];
 
 /// The format cannot always tell one part from a multi-part of one, and drivers differ.
 fn comparable(geometry: Geometry) -> Option<String> {
@@ -74,7 +98,8 @@ fn compare(sandbox: &Sandbox, path: &str, layer: &str) -> Result<(), String> {
     let inner = |it: &str| format!("{}/{it}", name.display()).into();
     let name: std::path::PathBuf =
         INSIDE_ZIPS.iter().find(|(zip, _)| path.ends_with(zip)).map_or(name.clone(), |(_, it)| inner(it));
-    let Ok(dataset) = gdal::Dataset::open(&name) else {
+    let vector = gdal::DatasetOptions { open_flags: gdal::GdalOpenFlags::GDAL_OF_VECTOR, ..Default::default() };
+ let Ok(dataset) = gdal::Dataset::open_ex(&name, vector) else {
         let (status, said) = sandbox.try_run(&format!("info \"{file}\""));
         return if status == 1 && !said.contains("internal error") {
             Ok(())

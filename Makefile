@@ -7,7 +7,8 @@ demo: setup
 
 # Tests on the public data in ../shared/data are marked as ignored, and run only where that folder is.
 test: demo
-	cargo test --locked -- $(if $(wildcard ../shared/data),--include-ignored)
+	@sh scripts/install-packages.sh test
+	scripts/with-postgis.sh cargo test --locked -- $(if $(wildcard ../shared/data),--include-ignored)
 
 lint: setup
 	cargo fmt --check

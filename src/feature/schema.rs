@@ -19,11 +19,13 @@ pub struct Field {
     /// As the source declared it. Writers keep it, and widen it where a value needs more.
     pub width: Option<usize>,
     pub decimals: Option<usize>,
+    /// Its type in the database that it came from, such as `uuid`, where `data_type` says less.
+    pub native_type: Option<String>,
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self { name: name.into(), data_type, width: None, decimals: None }
+        Self { name: name.into(), data_type, width: None, decimals: None, native_type: None }
     }
 
     /// MapInfo's drawing style, as GDAL spells it. It travels as an attribute that users do not see.

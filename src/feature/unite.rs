@@ -95,6 +95,7 @@ fn widen(field: &mut Field, other: &Field, notes: &Notes) {
     };
     field.width = field.width.zip(other.width).map(|(ours, theirs)| ours.max(theirs));
     field.decimals = field.decimals.max(other.decimals).filter(|_| wider.is_numeric());
+    field.native_type.take_if(|ours| other.native_type.as_ref() != Some(ours) || wider != field.data_type);
     field.data_type = wider;
 }
 

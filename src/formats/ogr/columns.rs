@@ -46,6 +46,7 @@ pub unsafe fn describe(definition: OGRFieldDefnH) -> Field {
         width,
         decimals: width.filter(|_| item.is_numeric()).map(|_| decimals.max(0) as usize),
         data_type: item,
+        native_type: None,
     }
 }
 

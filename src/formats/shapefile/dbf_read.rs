@@ -110,7 +110,7 @@ impl Attributes {
         };
         let is_number = matches!(letter, b'N' | b'F');
         let (width, decimals) = ((is_number || *letter == b'C').then_some(*width), is_number.then_some(*decimals));
-        Ok(Field { name, data_type, width, decimals })
+        Ok(Field { name, data_type, width, decimals, native_type: None })
     }
 
     /// Programs that count bytes leave part of a character at the end of a full field.

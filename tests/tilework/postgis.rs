@@ -119,20 +119,21 @@ fn every_type_survives_from_table_to_table() {
         CREATE TABLE a (fid bigint PRIMARY KEY, b bool, i2 int2, i4 int4, i8 int8, f4 real, f8 float8, n numeric(38,9),
             free numeric, huge numeric, t text, v varchar(5), c char(3), by bytea, d date, tm time, ts timestamp,
             tz timestamptz, u uuid, j json, jb jsonb, ints int[], texts text[], ns numeric(5,2)[], us uuid[],
-            grid int[], m mood, ip inet, iv interval, geom geography(PointZ, 4326), other geometry(LineString, 3857));
+            grid int[], m mood, ip inet, iv interval, other geometry(LineString, 3857), geom geography(PointZ, 4326));
         INSERT INTO a VALUES (7, true, -32768, 1, 9007199254740993, 0.1, 'NaN', -12345678901234567890123456789.000000001,
             0.00005, 1e60, 'Ж''\中', 'ab', 'x', '\x00ff', '1066-10-14', '23:59:59.999999', '2024-02-29 01:02:03.000004',
             '1969-12-31 23:00-05', gen_random_uuid(), '{"b": 1,  "a": 2}', '[1, null]', '{1,NULL}', '{"a,b",NULL,""}',
             '{0,-1.5}', ARRAY[gen_random_uuid()], '{{1,2},{3,4}}', 'glad', '10.0.0.0/8', '1 mon 2 sec',
-            'POINT Z (1 2 3)', 'SRID=3857;LINESTRING (0.1 0, 1 1)');
+            'SRID=3857;LINESTRING (0.1 0, 1 1)', 'POINT Z (1 2 3)');
         INSERT INTO a (fid, ints, n) VALUES (9, '{}', 0), (8, NULL, 10000)"#,
     );
-    assert_says(&sandbox.run(&db.copy("a", "b", "")), &["\"other\" is read as text", "\"huge\" has over 38 digits"]);
+    let said = sandbox.run(&db.copy("a", "b", "--geometry-column GEOM"));
+    assert_says(&said, &["\"other\" is read as text", "\"huge\" has over 38 digits"]);
     assert_eq!(db.columns("b"), db.columns("a"));
     assert_eq!(db.sql("TABLE b"), db.sql("TABLE a ORDER BY fid"));
     assert_eq!(db.sql("INSERT INTO b (b) VALUES (true) RETURNING fid"), "10");
 
-    sandbox.run(&db.copy("a", "c", "--geometry-column other --columns geom"));
+    sandbox.run(&db.copy("a", "c", "--columns geom"));
     assert_eq!(db.columns("c"), "fid bigint, geom_2 geography(PointZ,4326), geom geometry(MultiLineString,3857)");
     db.sql("UPDATE a SET d = 'infinity' WHERE fid = 8");
     sandbox.fails(&db.copy("a", "d", ""), 1, &["\"d\" is infinite"]);
@@ -271,6 +272,28 @@ fn overwriting_keeps_views_and_grants_even_from_the_table_itself() {
     let query = "--query \"SELECT 1.0 id, 'y' kept, 'POINT (1 2)'::geometry\"";
     sandbox.run(&format!("convert {} {} --overwrite {query}", db.url, db.table("a")));
     assert_eq!(db.sql(state), "1|y|t");
+}
+
+#[test]
+fn overwriting_empties_partitions_but_not_heirs_and_a_failed_run_changes_no_table() {
+    let (sandbox, db) = (Sandbox::new(), Database::new());
+    db.sql(
+        "CREATE TABLE new AS SELECT 2 n; CREATE TABLE parent (n int); CREATE TABLE heir () INHERITS (parent);
+         CREATE TABLE whole (n int) PARTITION BY LIST (n); CREATE TABLE part PARTITION OF whole DEFAULT;
+         INSERT INTO heir VALUES (1); INSERT INTO whole VALUES (1); CREATE TABLE strict (n int CHECK (n > 5))",
+    );
+    let write = |tables: &[&str]| {
+        let step = |it: &&str| format!("{it} = {{ type = 'Writer', input = 'new', dataset = '{}#{it}' }}\n", db.url);
+        let writers: String = tables.iter().map(step).collect();
+        sandbox.write("p.toml", format!("[steps]\nnew = {{ type = 'Reader', dataset = '{}#new' }}\n{writers}", db.url));
+    };
+    let state = "SELECT ARRAY(TABLE parent ORDER BY n), ARRAY(TABLE whole)";
+    write(&["parent", "whole", "strict"]);
+    sandbox.fails("run p.toml --overwrite", 1, &["check constraint"]);
+    assert_eq!(db.sql(state), "{1}|{1}");
+    write(&["parent", "whole"]);
+    sandbox.run("run p.toml --overwrite");
+    assert_eq!(db.sql(state), "{1,2}|{2}");
 }
 
 /// A port on loopback that leads to the server, through TLS if given. It hangs up once a client has sent `most_bytes`.

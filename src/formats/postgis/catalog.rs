@@ -14,6 +14,7 @@ pub struct Table {
     /// COPY cannot fill a view, nor a table with row security.
     pub takes_copy: bool,
     pub is_ours: bool,
+    pub is_partitioned: bool,
 }
 
 #[derive(Clone, Default)]
@@ -46,7 +47,7 @@ impl Table {
     pub fn find(client: &mut Client, name: &TableName) -> Result<Option<Self>> {
         let row = client.query_opt(
             "SELECT c.oid, nspname, relname, relkind IN ('r', 'p'), relkind <> 'v' AND NOT relrowsecurity,
-                    pg_has_role(relowner, 'USAGE')
+                    pg_has_role(relowner, 'USAGE'), relkind = 'p'
              FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
              WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND (relname = $2::text OR (NOT $3 AND relname = lower($2)))
                AND coalesce(nspname = $1::text OR (NOT $3 AND nspname = lower($1)), pg_table_is_visible(c.oid))
@@ -59,6 +60,7 @@ impl Table {
             is_table: row.get(3),
             takes_copy: row.get(4),
             is_ours: row.get(5),
+            is_partitioned: row.get(6),
         }))
     }
 

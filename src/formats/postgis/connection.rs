@@ -106,6 +106,9 @@ impl From<postgres::Error> for Error {
         match *said.code() {
             SqlState::LOCK_NOT_AVAILABLE => failure.help("another session is using the table: try when it has ended"),
             SqlState::DEPENDENT_OBJECTS_STILL_EXIST => failure.help("change or drop that first, or write a new table"),
+            SqlState::UNIQUE_VIOLATION => {
+                failure.help("to have the table number new rows, leave its key out with --columns")
+            }
             _ => said.hint().into_iter().fold(failure, Self::help),
         }
     }

@@ -102,10 +102,10 @@ pub fn pair(columns: &[Column], target: &Target) -> (Vec<Option<usize>>, Option<
     });
     let mut taken: Vec<String> = geometry.iter().map(|at| columns[*at].name.clone()).collect();
     let stored: Vec<String> = fields.iter().map(|it| claim_column(&wanted_name(it, target), &mut taken)).collect();
-    let rules: [&dyn Fn(usize, &str) -> bool; 3] =
-        [&|at, name| stored[at] == name, &|at, name| fields[at].name == name, &|at, name| {
-            fields[at].name.to_lowercase() == name.to_lowercase()
-        }];
+    type Rule<'a> = &'a dyn Fn(usize, &str) -> bool;
+    let rules: [Rule<'_>; 3] = [&|at, name| stored[at] == name, &|at, name| fields[at].name == name, &|at, name| {
+        fields[at].name.to_lowercase() == name.to_lowercase()
+    }];
     // Names that differ only by case are told apart if the table does so too.
     let order = if columns.iter().any(|it| it.name != it.name.to_lowercase()) { [1, 0, 2] } else { [0, 1, 2] };
     let mut places = vec![None; fields.len()];

@@ -1,7 +1,9 @@
 //! Reads a table, a view or a query, in one snapshot.
 
 use std::io::BufRead;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use postgres::Client;
 
@@ -16,6 +18,9 @@ use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Schema};
 use crate::formats::input::{Chunk, Input, Source};
 use crate::threads::without_panic;
+
+/// While the server is silent, an empty chunk this often lets the run notice that it should stop.
+const HEARTBEAT: Duration = Duration::from_millis(50);
 
 pub fn layers(source: &Source<'_>) -> Result<Vec<String>> {
     match source.options.postgis.query {
@@ -83,10 +88,7 @@ fn relation(client: &mut Client, source: &Source<'_>) -> Result<(Relation, Strin
         (Some(query), None) => {
             let query = query.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
             let relation = Relation::describe(client, query).map_err(|error| error.at_key("query"))?;
-            return match relation.columns.is_empty() {
-                true => Err(Error::usage("the query gives no columns").help("write a SELECT").at_key("query")),
-                false => Ok((relation, String::new())),
-            };
+            return Ok((relation, String::new()));
         }
         (None, Some(layer)) => layer.clone(),
         (None, None) => {
@@ -153,17 +155,20 @@ fn chunks(mut client: Client, copy: String, decoder: Arc<Decoder>) -> impl Itera
     let start = move || {
         let (sender, receiver) = mpsc::sync_channel(2);
         std::thread::spawn(move || {
-            let send = |rows: Vec<u8>| {
-                let decoder = decoder.clone();
-                sender.send(Ok(Box::new(move || decoder.decode(&rows)) as Chunk)).map_err(|_| Error::stopped())
-            };
+            let send = |rows| sender.send(Ok(rows)).map_err(|_| Error::stopped());
             if let Err(error) = without_panic(|| receive(&mut client, &copy, send)) {
                 sender.send(Err(error)).ok();
             }
         });
-        receiver
+        std::iter::from_fn(move || match receiver.recv_timeout(HEARTBEAT) {
+            Err(RecvTimeoutError::Timeout) => Some(Ok(Vec::new())),
+            received => received.ok(),
+        })
     };
-    std::iter::once_with(start).flatten()
+    std::iter::once_with(start).flatten().map(move |rows| {
+        let (rows, decoder) = (rows?, decoder.clone());
+        Ok(Box::new(move || decoder.decode(&rows)) as Chunk)
+    })
 }
 
 fn receive(client: &mut Client, copy: &str, send: impl Fn(Vec<u8>) -> Result<()>) -> Result<()> {

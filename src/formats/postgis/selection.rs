@@ -5,7 +5,7 @@ use postgres::Client;
 use postgres::types::{Kind, Type};
 
 use super::encode::sql_type;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::feature::{Field, UTC};
 use crate::notes::Notes;
 
@@ -33,6 +33,9 @@ pub struct Selected {
 impl Relation {
     pub fn describe(client: &mut Client, select: &str) -> Result<Self> {
         let statement = client.prepare(select)?;
+        if statement.columns().is_empty() {
+            return Err(Error::usage("it has no columns"));
+        }
         let (oids, modifiers): (Vec<u32>, Vec<i32>) =
             statement.columns().iter().map(|column| (column.type_().oid(), column.type_modifier())).unzip();
         let names = "SELECT format_type(id, modifier) FROM unnest($1::oid[], $2::int[]) AS types (id, modifier)";

@@ -117,9 +117,10 @@ impl TableWriter {
         };
         // The input may come from the very table, so it must have ended before that is locked.
         let spool;
+        let mut occurring = declared;
         let features = if self.locks_out || depends_on_data || key.is_some() {
             spool = Spool::new(features, context.scratch)?;
-            shape = shape_of(&spool, declared, shape)?;
+            (shape, occurring) = (shape_of(&spool, declared, shape)?, spool.geometry);
             key = key.map_or(Ok(None), |at| Ok::<_, Error>(counts_up(&spool, at)?.then_some(at)))?;
             spool.features()
         } else {
@@ -139,9 +140,8 @@ impl TableWriter {
         let client = &mut session.lock().unwrap().0;
         let layout = self.prepare(client, shape, key)?;
         layout.report_renames(target);
-        let single = layout.geometry.as_ref().and_then(|(_, column)| column.kind);
-        if let Some(kind) =
-            single.filter(|kind| !declared.is_mixed() && declared != GeometryType::of(&[*kind], declared.dimensions))
+        if let Some(kind) = layout.geometry.as_ref().and_then(|(_, column)| column.kind)
+            && Kind::ALL.into_iter().any(|other| other != kind && occurring.allows(other))
         {
             target.notes.say(format!("each geometry is stored as a {kind:?}"));
         }
@@ -158,8 +158,10 @@ impl TableWriter {
             }
             client.batch_execute(&format!("LOCK {}", table.sql))?;
             if !table.is_bare(client)? {
+                // Tables that inherit from it are not ours to empty, but its partitions are.
+                let only = if table.is_partitioned { "" } else { "ONLY" };
                 let restart = if table.is_ours { "RESTART IDENTITY" } else { "" };
-                client.batch_execute(&format!("TRUNCATE {} {restart}", table.sql))?;
+                client.batch_execute(&format!("TRUNCATE {only} {} {restart}", table.sql))?;
                 target.notes.say("the table is emptied and refilled, so its views, grants and indexes stay");
                 return Layout::adapt(client, &table, target, shape, true);
             }

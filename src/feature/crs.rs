@@ -15,23 +15,39 @@ pub struct Crs(Arc<Definition>);
 #[derive(Debug)]
 struct Definition {
     text: String,
-    /// Read from a `.prj` file, and so fit to be written to one unchanged.
-    is_prj: bool,
+    origin: Origin,
     epsg: OnceLock<Option<u32>>,
 }
 
+#[derive(Debug, PartialEq)]
+enum Origin {
+    /// And so fit to be written to a `.prj` file unchanged.
+    Prj,
+    /// A PostGIS geography, which stays one until it is reprojected.
+    Geography,
+    Other,
+}
+
 impl Crs {
-    fn new(text: &str, is_prj: bool) -> Self {
-        Self(Arc::new(Definition { text: text.trim().to_owned(), is_prj, epsg: OnceLock::new() }))
+    fn new(text: &str, origin: Origin) -> Self {
+        Self(Arc::new(Definition { text: text.trim().to_owned(), origin, epsg: OnceLock::new() }))
     }
 
     /// As a dataset declares it: WKT, PROJJSON or a code.
     pub fn declared(text: &str) -> Self {
-        Self::new(text, false)
+        Self::new(text, Origin::Other)
     }
 
     pub fn from_prj(text: &str) -> Self {
-        Self::new(text, true)
+        Self::new(text, Origin::Prj)
+    }
+
+    pub fn of_geography(text: &str) -> Self {
+        Self::new(text, Origin::Geography)
+    }
+
+    pub fn is_of_geography(&self) -> bool {
+        self.0.origin == Origin::Geography
     }
 
     /// As a user gives it: also a bare EPSG number or a PROJ string.
@@ -112,7 +128,7 @@ impl Crs {
 
     /// The text of a `.prj` file.
     pub fn to_prj(&self) -> Result<String> {
-        if self.0.is_prj {
+        if self.0.origin == Origin::Prj {
             return Ok(self.0.text.clone());
         }
         let object = self.object()?;

@@ -204,7 +204,7 @@ impl<'a> Geometry<'a> {
     }
 
     /// The coordinates of all paths.
-    #[inline]
+    #[inline(always)]
     pub fn xy(self) -> &'a [Xy] {
         &self.column.xy()[self.column.coordinates_of(self.column.paths_of(self.row..self.row + 1))]
     }

@@ -27,9 +27,8 @@ pub struct AreaLocator(OnceLock<Box<EdgeIndex>>);
 impl AreaLocator {
     #[inline]
     pub fn locate(&self, area: Geometry<'_>, point: Xy) -> Location {
-        let xy = area.xy();
-        if xy.len() > SCANNED_COORDINATES {
-            return self.0.get_or_init(|| Box::new(EdgeIndex::new(area))).locate(xy, point);
+        if self.0.get().is_some() || area.xy().len() > SCANNED_COORDINATES {
+            return self.0.get_or_init(|| Box::new(EdgeIndex::new(area))).locate(area, point);
         }
         let mut best = Location::Outside;
         let mut ray = Ray::from(point);
@@ -132,11 +131,14 @@ impl EdgeIndex {
             }
             start = end + 1;
         }
-        let side = (xy.len().isqrt() * 3 / 2).min(256);
+        let side = (xy.len().isqrt() * 2).min(256);
         let cells_per_unit = bounds.size().map(|length| side as f64 / length);
         let cells = vec![Location::Outside; side * side];
         let mut index = Self { runs, tree: BoxTree::new(&boxes), bounds, side, cells_per_unit, cells };
-        boxes.iter().for_each(|run| index.mark(run));
+        for ring in area.paths() {
+            let ends = ring.xy.iter().zip(ring.xy.iter().cycle().skip(1));
+            ends.for_each(|(from, to)| index.mark(&Bounds::of(&[*from, *to])));
+        }
         (0..side).for_each(|row| index.settle_row(xy, row));
         index
     }
@@ -148,8 +150,8 @@ impl EdgeIndex {
         [0, 1].map(|axis| (along(axis) as usize).min(self.side - 1))
     }
 
-    fn mark(&mut self, run: &Bounds) {
-        let ([west, south], [east, north]) = (self.cell(run.min), self.cell(run.max));
+    fn mark(&mut self, edge: &Bounds) {
+        let ([west, south], [east, north]) = (self.cell(edge.min), self.cell(edge.max));
         for row in (south..=north).filter(|_| west <= east) {
             self.cells[row * self.side..][west..=east].fill(Location::Boundary);
         }
@@ -174,13 +176,13 @@ impl EdgeIndex {
     }
 
     #[inline]
-    fn locate(&self, xy: &[Xy], point: Xy) -> Location {
+    fn locate(&self, area: Geometry<'_>, point: Xy) -> Location {
         if !self.bounds.contains(&Bounds::at(point)) {
             return Location::Outside;
         }
         let [column, row] = self.cell(point);
         match self.cells[row * self.side + column] {
-            Location::Boundary => self.ask_tree(xy, point),
+            Location::Boundary => self.ask_tree(area.xy(), point),
             settled => settled,
         }
     }

@@ -57,7 +57,7 @@ impl Columns<'_> {
     fn located(&mut self, shape: GeometryColumn) -> Result<GeometryColumn> {
         let crs = self.target.schema.crs.as_ref();
         let srid = srid::srid_of(self.client, crs, &self.target.notes)?;
-        Ok(GeometryColumn { is_geography: crs.is_some_and(srid::is_of_geography), srid, ..shape })
+        Ok(GeometryColumn { is_geography: crs.is_some_and(crate::feature::Crs::is_of_geography), srid, ..shape })
     }
 
     fn alter(&mut self, table: &Table, change: String) -> Result<()> {

@@ -6,13 +6,8 @@ use crate::error::{Error, Result};
 use crate::feature::Crs;
 use crate::notes::Notes;
 
-/// A geography's system is spelled as no other source spells it. So the mark lasts until the data is reprojected.
 fn of_geography(code: impl std::fmt::Display) -> Crs {
-    Crs::declared(&format!("Epsg:{code}"))
-}
-
-pub fn is_of_geography(crs: &Crs) -> bool {
-    crs.epsg().is_some_and(|code| *crs == of_geography(code))
+    Crs::of_geography(&format!("EPSG:{code}"))
 }
 
 pub fn crs_of(client: &mut Client, srid: i32, is_geography: bool) -> Result<Option<Crs>> {

@@ -14,7 +14,10 @@ use crate::support::*;
 
 /// A part of `path#layer`, and why the two differ there.
 const EXCEPTIONS: &[(&str, &str)] = &[
-    ("csv_with_utf8_bom.csv", "rows have more values than the header: GDAL drops the extra ones, and we reject the row"),
+    (
+        "csv_with_utf8_bom.csv",
+        "rows have more values than the header: GDAL drops the extra ones, and we reject the row",
+    ),
     ("double_quotes_in_middle_of_field", "a quote inside a value is text; GDAL 3.6 lets it swallow the next values"),
     ("header_with_line_break.csv", "GDAL turns the line break in a name into a space"),
     ("more_than_100_geom_fields.csv", "its one row is empty, and empty rows are not features"),
@@ -99,7 +102,7 @@ fn compare(sandbox: &Sandbox, path: &str, layer: &str) -> Result<(), String> {
     let name: std::path::PathBuf =
         INSIDE_ZIPS.iter().find(|(zip, _)| path.ends_with(zip)).map_or(name.clone(), |(_, it)| inner(it));
     let vector = gdal::DatasetOptions { open_flags: gdal::GdalOpenFlags::GDAL_OF_VECTOR, ..Default::default() };
- let Ok(dataset) = gdal::Dataset::open_ex(&name, vector) else {
+    let Ok(dataset) = gdal::Dataset::open_ex(&name, vector) else {
         let (status, said) = sandbox.try_run(&format!("info \"{file}\""));
         return if status == 1 && !said.contains("internal error") {
             Ok(())

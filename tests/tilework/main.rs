@@ -11,6 +11,7 @@ mod overlay;
 mod pipelines;
 mod postgis;
 mod reprojection;
+mod round_trips;
 mod shapefiles;
 mod splits;
 mod support;

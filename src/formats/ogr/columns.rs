@@ -14,13 +14,16 @@ use gdal_sys::{self as sys, OGRFeatureH, OGRFieldDefnH, OGRFieldSubType as SubTy
 
 use crate::error::Result;
 use crate::feature::Field;
+use crate::formats::encoding::Encoding;
 
 const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
+pub const NOT_TEXT: &str = "is not text in the dataset's encoding: name the right one with encoding = \"…\" (flag: --encoding)";
 
 /// Timestamps are given no zone here, since only their values tell.
-pub unsafe fn describe(definition: OGRFieldDefnH) -> Field {
+pub unsafe fn describe(definition: OGRFieldDefnH, encoding: Encoding) -> Field {
     let (name, field_type, subtype, width, decimals) = unsafe {
-        let name = CStr::from_ptr(sys::OGR_Fld_GetNameRef(definition)).to_string_lossy().into_owned();
+        let name = CStr::from_ptr(sys::OGR_Fld_GetNameRef(definition));
+        let name = encoding.decode(name.to_bytes()).unwrap_or_else(|| name.to_string_lossy()).into_owned();
         let (width, decimals) = (sys::OGR_Fld_GetWidth(definition), sys::OGR_Fld_GetPrecision(definition));
         (name, sys::OGR_Fld_GetType(definition), sys::OGR_Fld_GetSubType(definition), width, decimals)
     };
@@ -88,7 +91,7 @@ impl Column {
     }
 
     /// Adds the feature's value, or else a null and what is wrong with the value. Returns its size.
-    pub unsafe fn push(&mut self, feature: OGRFeatureH) -> Result<usize, &'static str> {
+    pub unsafe fn push(&mut self, feature: OGRFeatureH, encoding: Encoding) -> Result<usize, &'static str> {
         unsafe fn lent<'a, T>(start: *const T, count: c_int) -> &'a [T] {
             if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
         }
@@ -99,11 +102,9 @@ impl Column {
                 Values::Integers(column) => column.append_option(set.map(|it| sys::OGR_F_GetFieldAsInteger64(it, at))),
                 Values::Reals(column) => column.append_option(set.map(|it| sys::OGR_F_GetFieldAsDouble(it, at))),
                 Values::Texts(column) => {
-                    let text = set.map(|it| CStr::from_ptr(sys::OGR_F_GetFieldAsString(it, at)).to_str()).transpose();
-                    column.append_option(text.unwrap_or_default());
-                    return text
-                        .map(|text| text.map_or(0, str::len))
-                        .map_err(|_| "is not text in the dataset's encoding");
+                    let text = set.map(|it| encoding.decode(CStr::from_ptr(sys::OGR_F_GetFieldAsString(it, at)).to_bytes()));
+                    column.append_option(text.as_ref().and_then(Option::as_deref));
+                    return text.map_or(Ok(0), |text| text.map(|text| text.len()).ok_or(NOT_TEXT));
                 }
                 Values::Bytes(column) => {
                     column.append_option(set.map(|it| lent(sys::OGR_F_GetFieldAsBinary(it, at, &mut count), count)))

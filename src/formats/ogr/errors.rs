@@ -12,7 +12,7 @@ use crate::notes::Notes;
 #[derive(Default)]
 struct Heard {
     failure: Option<String>,
-    warning: Option<String>,
+    warnings: Vec<String>,
 }
 
 thread_local! {
@@ -21,15 +21,15 @@ thread_local! {
 
 unsafe extern "C" fn listen(severity: CPLErr::Type, _: CPLErrorNum, message: *const c_char) {
     // SAFETY: GDAL passes a string that lasts for the call.
-    let text = || unsafe { CStr::from_ptr(message) }.to_string_lossy().trim().to_owned();
+    let text = || unsafe { CStr::from_ptr(message) }.to_string_lossy().trim().replace('\n', " ");
     HEARD.with_borrow_mut(|heard| match severity {
         CPLErr::CE_Failure | CPLErr::CE_Fatal => drop(heard.failure.get_or_insert_with(text)),
-        CPLErr::CE_Warning => drop(heard.warning.get_or_insert_with(text)),
+        CPLErr::CE_Warning => _ = keep(&mut heard.warnings, &text()),
         _ => {}
     });
 }
 
-/// While it lives, GDAL prints nothing on this thread, and its first failure and warning are kept.
+/// While it lives, GDAL prints nothing on this thread, and its first failure and warnings are kept.
 pub struct Watch(PhantomData<*const ()>);
 
 impl Watch {
@@ -40,12 +40,39 @@ impl Watch {
         Self(PhantomData)
     }
 
-    /// Fails if GDAL did since the last check. A warning goes to the notes.
-    pub fn check(&self, notes: &Notes) -> Result<()> {
-        let Heard { failure, warning } = HEARD.take();
-        warning.inspect(|warning| notes.say(format!("GDAL warns: {warning}")));
+    /// Fails if GDAL did since the last check.
+    pub fn check(&self, warnings: &mut Warnings) -> Result<()> {
+        let Heard { failure, warnings: heard } = HEARD.take();
+        for warning in heard {
+            if keep(&mut warnings.told, &warning) {
+                warnings.notes.say(format!("GDAL warns: {warning}"));
+            }
+        }
         failure.map_or(Ok(()), |failure| Err(Error::failed(format!("GDAL says: {failure}"))))
     }
+}
+
+/// Passes the first few kinds of warning about one dataset on to the notes.
+pub struct Warnings {
+    notes: Notes,
+    told: Vec<String>,
+}
+
+impl Warnings {
+    pub fn new(notes: &Notes) -> Self {
+        Self { notes: notes.clone(), told: Vec::new() }
+    }
+}
+
+/// Adds a warning unless there are enough, or one differs from it only in numbers and quoted values.
+fn keep(kept: &mut Vec<String>, warning: &str) -> bool {
+    const MOST: usize = 5;
+    fn wording(text: &str) -> impl Iterator<Item = char> {
+        text.split(['\'', '"']).step_by(2).flat_map(str::chars).filter(|it| it.is_alphabetic())
+    }
+    let is_new = kept.len() < MOST && !kept.iter().any(|earlier| wording(earlier).eq(wording(warning)));
+    kept.extend(is_new.then(|| warning.to_owned()));
+    is_new
 }
 
 impl Drop for Watch {

@@ -1,37 +1,65 @@
-//! The formats that are left to GDAL.
+//! The formats that are left to GDAL. GeoJSON and FlatGeobuf are read by it, and written without it.
 
+mod charset;
 mod columns;
+mod dialect;
+mod drivers;
 mod errors;
+mod fields;
+mod flatgeobuf;
+mod geodatabase;
+mod geojson;
 mod geometry;
+mod layer;
+mod mapinfo_read;
+mod mapinfo_write;
 mod read;
+mod read_back;
+mod values;
+mod virtual_file;
+mod write;
+mod zipped;
 
 use std::ffi::CString;
 
 use gdal::spatial_ref::SpatialRef;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::geometry::read_wkb;
-use super::Format;
+use super::{Append, Format, Writing};
 
 pub(super) const MAPINFO: Format = Format {
-    name: "MapInfo File",
+    name: drivers::MAPINFO,
     extensions: &["tab", "mif"],
-    keys: &[],
+    keys: &["encoding", "open_options", "dataset_options", "layer_options"],
     layers: read::layers,
     open: read::open,
-    writing: None,
+    writing: Some(Writing { create: write::create, append: Append::Itself, is_layered: false, keeps_styles: true }),
 };
 
-pub(super) const FORMAT: Format =
-    Format { name: "GDAL", extensions: &["gdb"], keys: &[], layers: read::layers, open: read::open, writing: None };
+pub(super) const FORMAT: Format = Format {
+    name: "GDAL",
+    extensions: &["gdb", "geojson", "json", "geojsonl", "geojsons", "fgb", "kml", "kmz", "gml"],
+    keys: &["open_options", "dataset_options", "layer_options"],
+    layers: read::layers,
+    open: read::open,
+    writing: Some(Writing { create: write::create, append: Append::Itself, is_layered: false, keeps_styles: false }),
+};
 
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-pub struct OgrReadOptions {}
+pub struct OgrReadOptions {
+    /// The GDAL driver's open options, each as "NAME=VALUE".
+    open_options: Option<Vec<String>>,
+}
 
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-pub struct OgrWriteOptions {}
+pub struct OgrWriteOptions {
+    /// The GDAL driver's dataset creation options, each as "NAME=VALUE".
+    dataset_options: Option<Vec<String>>,
+    /// The GDAL driver's layer creation options, each as "NAME=VALUE".
+    layer_options: Option<Vec<String>>,
+}
 
 /// Translates the lines of an ArcInfo `.prj` file.
 pub fn wkt_from_arcinfo(text: &str) -> Option<String> {

@@ -3,65 +3,115 @@
 //! SAFETY, for the whole file: handles come from the layer that `Cursor` owns, and are used on one
 //! thread at a time. Each feature and each converted geometry is destroyed once, by its owner.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use arrow_schema::{DataType, TimeUnit};
-use gdal::vector::{LayerAccess, OwnedLayer};
-use gdal::{DatasetOptions, GdalOpenFlags};
+use gdal::vector::{LayerAccess, LayerCaps, OwnedLayer, sql};
 use gdal_sys::{self as sys, OGRFeatureH, OGRwkbGeometryType as WkbType};
 
 use super::columns::{self, Column};
-use super::errors::Watch;
+use super::drivers::{self, GEODATABASE, MAPINFO, Options, damaged};
+use super::errors::{Warnings, Watch};
+use super::mapinfo_read::{self, Drawing, Styles};
+use super::{geodatabase, zipped};
 use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Crs, Faults, Field, Schema, UTC};
+use crate::formats::encoding::Encoding;
 use crate::formats::input::{Chunk, Input, Source};
 use crate::geometry::{Bounds, Dimensions, Family, GeometryBuilder, GeometryType, Kind};
-use crate::notes::Notes;
+use crate::notes::{Notes, counted};
 
-fn open_dataset(path: &Path, notes: &Notes) -> Result<gdal::Dataset> {
-    let watch = Watch::new();
-    let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-    // An absolute path cannot be taken for a connection string.
-    let dataset =
-        gdal::Dataset::open_ex(std::path::absolute(path)?, DatasetOptions { open_flags, ..Default::default() });
-    watch.check(notes).map_err(damaged)?;
-    Ok(dataset?)
+/// One of the datasets that a name stands for: a zip may hold several.
+struct Member {
+    path: PathBuf,
+    dataset: gdal::Dataset,
 }
 
-fn damaged(error: Error) -> Error {
-    error.help("it may be cut short or damaged, or lack one of its files")
+fn open_member(path: PathBuf, source: &Source<'_>, warnings: &mut Warnings) -> Result<Member> {
+    let named = drivers::named(source.options.format.as_deref())?.map(|driver| driver.short_name());
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    // `zipped` gives a name of another kind only for a geodatabase.
+    let usual = Some(drivers::for_extension(&extension)).filter(|all| !all.is_empty()).unwrap_or(&[GEODATABASE]);
+    let allowed = named.as_deref().map_or(usual.to_vec(), |name| vec![name]);
+    let options = Options::parse(&source.options.ogr.open_options, "open_options")?;
+    Ok(Member { dataset: drivers::open(&path, &allowed, &options, warnings)?, path })
 }
 
-fn layer_names(dataset: &gdal::Dataset) -> Vec<String> {
-    dataset.layers().map(|layer| layer.name()).collect()
+fn members(source: &Source<'_>, warnings: &mut Warnings) -> Result<Vec<Member>> {
+    let path = drivers::local(&source.dataset.path)?;
+    let paths = if source.dataset.extension() == "zip" { zipped::datasets(&path)? } else { vec![path] };
+    paths.into_iter().map(|path| open_member(path, source, warnings)).collect()
+}
+
+/// Each layer's name, numbered where an earlier one has it, with its member and its place there.
+fn catalogue(members: &[Member]) -> (Vec<String>, Vec<(usize, usize)>) {
+    let (_quiet, mut names, mut places) = (Watch::new(), Vec::new(), Vec::new());
+    for (at, member) in members.iter().enumerate() {
+        for (number, name) in member.dataset.layers().map(|layer| layer.name()).enumerate() {
+            let mut choices = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name}_{count}")));
+            names.extend(choices.find(|choice| !names.contains(choice)));
+            places.push((at, number));
+        }
+    }
+    (names, places)
 }
 
 pub fn layers(source: &Source<'_>) -> Result<Vec<String>> {
-    Ok(layer_names(&open_dataset(&source.dataset.path, source.notes)?))
+    Ok(catalogue(&members(source, &mut Warnings::new(source.notes))?).0)
 }
 
 pub fn open(source: &Source<'_>) -> Result<Input> {
-    let dataset = open_dataset(&source.dataset.path, source.notes)?;
-    let watch = Watch::new();
-    let is_flat = dataset.driver().short_name() == "MapInfo File";
-    let number = source.dataset.choose_layer(&layer_names(&dataset))?;
+    let mut warnings = Warnings::new(source.notes);
+    let mut members = members(source, &mut warnings)?;
+    let (names, places) = catalogue(&members);
+    let (at, number) = places[source.dataset.choose_layer(&names)?];
+    let Member { path, mut dataset } = members.swap_remove(at);
+    let (driver, encoding) = (dataset.driver().short_name(), source.options.encoding()?);
+    let (mut drawing, mut copy) = (None, None);
+    match driver.as_str() {
+        MAPINFO => {
+            drawing = Some(mapinfo_read::inspect(&path, source.notes)?);
+            if encoding.is_some() && dataset.layer(number)?.has_capability(LayerCaps::OLCStringsAsUTF8) {
+                let (folder, neutral) = mapinfo_read::without_charset(&path)?;
+                (dataset, copy) = (open_member(neutral, source, &mut warnings)?.dataset, Some(folder));
+            }
+        }
+        GEODATABASE => geodatabase::require_readable(&dataset, &path, number)?,
+        // Features of the other layers would pile up until GDAL gives in.
+        "OSM" => {
+            let statement = format!("SET interest_layers = {}", dataset.layer(number)?.name());
+            dataset.execute_sql(statement, None, sql::Dialect::DEFAULT)?;
+        }
+        _ => {}
+    }
+
+    let (watch, encoding) = (Watch::new(), encoding.unwrap_or(Encoding::UTF_8));
     let layer = dataset.into_layer(number)?;
     let definition = unsafe { layer.defn().c_defn() };
-    let count = unsafe { sys::OGR_FD_GetFieldCount(definition) };
-    let fields = (0..count).map(|at| unsafe { columns::describe(sys::OGR_FD_GetFieldDefn(definition, at)) }).collect();
-    let geometry = geometry_type(layer.defn().geometry_type(), is_flat);
+    let describe = |at| unsafe { columns::describe(sys::OGR_FD_GetFieldDefn(definition, at), encoding) };
+    let fields = (0..unsafe { sys::OGR_FD_GetFieldCount(definition) }).map(describe).collect();
+    let geometry = geometry_type(layer.defn().geometry_type(), driver == MAPINFO);
+    if unsafe { sys::OGR_FD_GetGeomFieldCount(definition) } > 1 {
+        source.notes.say("it has several geometry columns, and only the first is read");
+    }
     let crs = layer.spatial_ref().and_then(|system| system.to_wkt().or_else(|_| system.to_projjson()).ok());
     let extent =
         layer.try_get_extent().ok().flatten().map(|it| Bounds { min: [it.MinX, it.MinY], max: [it.MaxX, it.MaxY] });
     let rows = layer.try_feature_count().map(|count| count as usize);
-    watch.check(source.notes).map_err(damaged)?;
+    watch.check(&mut warnings).map_err(damaged)?;
     drop(watch);
 
-    let mut cursor = Cursor { layer, fields, read: 0, is_done: false, notes: source.notes.clone() };
+    // Other drivers count deleted rows too, or guess.
+    let stated = rows.filter(|_| [GEODATABASE, "FlatGeobuf"].contains(&driver.as_str()));
+    let least = drawing.as_ref().map(|it| it.mid_rows).or(stated).unwrap_or(0);
+    let notes = source.notes.clone();
+    let mut cursor =
+        Cursor { layer, fields, encoding, drawing, least, read: 0, is_done: false, notes, warnings, _copy: copy };
     let has_timestamps = cursor.fields.iter().any(|field| matches!(field.data_type, DataType::Timestamp(..)));
     let first = has_timestamps.then(|| cursor.next_batch()).transpose()?;
-    let schema =
+    let mut schema =
         Schema { fields: cursor.fields.clone(), geometry, crs: crs.as_deref().map(Crs::declared), extent, rows };
+    cursor.drawing.iter().for_each(|drawing| drawing.add_fields(&mut schema, source.notes));
     let rest = std::iter::from_fn(move || (!cursor.is_done).then(|| cursor.next_batch()));
     let chunks = first.map(Ok).into_iter().chain(rest).map(|decoded| decoded.map(|it| Box::new(|| Ok(it)) as Chunk));
     Ok(Input { schema, chunks: Box::new(chunks) })
@@ -86,15 +136,25 @@ fn geometry_type(declared: WkbType::Type, is_flat: bool) -> GeometryType {
 struct Cursor {
     layer: OwnedLayer,
     fields: Vec<Field>,
+    encoding: Encoding,
+    drawing: Option<Drawing>,
+    /// Fewer features than this mean that the dataset is cut short.
+    least: usize,
     read: usize,
     is_done: bool,
     notes: Notes,
+    warnings: Warnings,
+    /// Where the layer is read from, if not from the dataset itself.
+    _copy: Option<tempfile::TempDir>,
 }
 
 // SAFETY: a GDAL dataset may move between threads, and the layer moves with its dataset.
 unsafe impl Send for Cursor {}
 
-struct OwnedFeature(OGRFeatureH);
+pub struct OwnedFeature(pub OGRFeatureH);
+
+// SAFETY: a feature belongs to no thread, and counts its hold on its definition atomically.
+unsafe impl Send for OwnedFeature {}
 
 impl Drop for OwnedFeature {
     fn drop(&mut self) {
@@ -110,6 +170,7 @@ impl Cursor {
             self.fields.iter().enumerate().map(|(at, field)| Column::new(at, field)).collect();
         let (mut geometry, mut faults, mut buffer, mut bytes) =
             (GeometryBuilder::default(), Faults::default(), Vec::new(), 0);
+        let mut styles = self.drawing.as_ref().map(Styles::new);
         while geometry.len() < BATCH_ROWS && bytes + 16 * geometry.coordinates() < BATCH_BYTES {
             let feature = unsafe { sys::OGR_L_GetNextFeature(self.layer.c_layer()) };
             if feature.is_null() {
@@ -119,19 +180,27 @@ impl Cursor {
             let feature = OwnedFeature(feature);
             self.read += 1;
             for (column, field) in columns.iter_mut().zip(&self.fields) {
-                match unsafe { column.push(feature.0) } {
+                match unsafe { column.push(feature.0, self.encoding) } {
                     Ok(size) => bytes += size,
                     Err(why) => {
                         faults.add(geometry.len(), format!("\"{}\" of feature {} {why}", field.name, self.read))
                     }
                 }
             }
+            if let Some(Err(why)) = styles.as_mut().map(|styles| unsafe { styles.push(feature.0, self.encoding) }) {
+                faults.add(geometry.len(), format!("the label of feature {} {why}", self.read));
+            }
             let added = unsafe {
                 super::geometry::add(sys::OGR_F_GetGeometryRef(feature.0), &mut buffer, &mut geometry, &self.notes)
             };
             added.map_err(|error| error.within(format!("feature {}", self.read)))?;
         }
-        watch.check(&self.notes).map_err(damaged)?;
+        watch.check(&mut self.warnings).map_err(damaged)?;
+        if self.is_done && self.read < self.least {
+            let (read, least) = (counted(self.read as u64, "feature"), counted(self.least as u64, "row"));
+            let whose = if self.drawing.is_some() { "its .mid file has" } else { "it declares" };
+            return Err(damaged(Error::failed(format!("it ends after {read}, but {whose} {least}"))));
+        }
         for (column, field) in columns.iter().zip(&mut self.fields) {
             if is_first && column.zoned > 0 {
                 field.data_type = DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()));
@@ -146,6 +215,7 @@ impl Cursor {
             }
         }
         let columns = columns.into_iter().zip(&self.fields).map(|(column, field)| column.finish(&field.data_type));
+        let columns = columns.chain(styles.into_iter().flat_map(Styles::finish).map(Ok));
         Ok((Batch { columns: columns.collect::<Result<_>>()?, geometry: geometry.finish() }, faults))
     }
 }

@@ -17,7 +17,8 @@ use crate::feature::Field;
 use crate::formats::encoding::Encoding;
 
 const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
-pub const NOT_TEXT: &str = "is not text in the dataset's encoding: name the right one with encoding = \"…\" (flag: --encoding)";
+pub const NOT_TEXT: &str =
+    "is not text in the dataset's encoding: name the right one with encoding = \"…\" (flag: --encoding)";
 
 /// Timestamps are given no zone here, since only their values tell.
 pub unsafe fn describe(definition: OGRFieldDefnH, encoding: Encoding) -> Field {
@@ -67,7 +68,8 @@ enum Values {
 }
 
 pub struct Column {
-    number: c_int,
+    /// Nothing for the feature's id.
+    number: Option<c_int>,
     data_type: DataType,
     values: Values,
     /// Timestamps that stated a zone, and so were moved to UTC.
@@ -76,7 +78,7 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new(number: usize, field: &Field) -> Self {
+    pub fn new(number: Option<usize>, field: &Field) -> Self {
         let values = match &field.data_type {
             DataType::Utf8 => Values::Texts(StringBuilder::new()),
             DataType::Binary => Values::Bytes(BinaryBuilder::new()),
@@ -87,7 +89,7 @@ impl Column {
             DataType::List(_) => Values::IntegerLists(ListBuilder::default()),
             _ => Values::Integers(Int64Builder::new()),
         };
-        Self { number: number as c_int, data_type: field.data_type.clone(), values, zoned: 0, unzoned: 0 }
+        Self { number: number.map(|it| it as c_int), data_type: field.data_type.clone(), values, zoned: 0, unzoned: 0 }
     }
 
     /// Adds the feature's value, or else a null and what is wrong with the value. Returns its size.
@@ -95,14 +97,19 @@ impl Column {
         unsafe fn lent<'a, T>(start: *const T, count: c_int) -> &'a [T] {
             if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
         }
-        let (at, mut count) = (self.number, 0);
+        if let (None, Values::Integers(ids)) = (self.number, &mut self.values) {
+            ids.append_value(unsafe { sys::OGR_F_GetFID(feature) });
+            return Ok(8);
+        }
+        let (at, mut count) = (self.number.unwrap_or_default(), 0);
         unsafe {
             let set = (sys::OGR_F_IsFieldSetAndNotNull(feature, at) != 0).then_some(feature);
             match &mut self.values {
                 Values::Integers(column) => column.append_option(set.map(|it| sys::OGR_F_GetFieldAsInteger64(it, at))),
                 Values::Reals(column) => column.append_option(set.map(|it| sys::OGR_F_GetFieldAsDouble(it, at))),
                 Values::Texts(column) => {
-                    let text = set.map(|it| encoding.decode(CStr::from_ptr(sys::OGR_F_GetFieldAsString(it, at)).to_bytes()));
+                    let text =
+                        set.map(|it| encoding.decode(CStr::from_ptr(sys::OGR_F_GetFieldAsString(it, at)).to_bytes()));
                     column.append_option(text.as_ref().and_then(Option::as_deref));
                     return text.map_or(Ok(0), |text| text.map(|text| text.len()).ok_or(NOT_TEXT));
                 }

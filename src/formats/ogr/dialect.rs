@@ -35,7 +35,11 @@ impl Dialect {
         let unknown = Self {
             noun: driver.short_name(),
             is_known: false,
-            types: format!("Integer Real {} {}", stated("DMD_CREATIONFIELDDATATYPES"), stated("DMD_CREATIONFIELDDATASUBTYPES")),
+            types: format!(
+                "Integer Real {} {}",
+                stated("DMD_CREATIONFIELDDATATYPES"),
+                stated("DMD_CREATIONFIELDDATASUBTYPES")
+            ),
             tick: 1000,
             keeps_zones: true,
             keeps_nulls: true,
@@ -67,7 +71,9 @@ impl Dialect {
                 ..known("MapInfo", "Date Time DateTime")
             },
             GEODATABASE => Self { tick: 1_000_000, ..known("a File Geodatabase", "DateTime Binary Int16 Float32") },
-            "GML" => Self { companions: &["xsd", "gfs"], ..xml(known("GML", "Integer64 Date Time DateTime Boolean Int16")) },
+            "GML" => {
+                Self { companions: &["xsd", "gfs"], ..xml(known("GML", "Integer64 Date Time DateTime Boolean Int16")) }
+            }
             "KML" => Self { needs_wgs84: true, ..xml(known("KML", "")) },
             "GeoJSON" => Self { keeps_m: false, ..unknown },
             "GeoJSONSeq" | "LIBKML" | "GPX" => Self { keeps_m: false, needs_wgs84: true, ..unknown },

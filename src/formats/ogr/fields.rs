@@ -112,7 +112,8 @@ pub fn identifiers(fields: &[Field], room: usize, size: impl Fn(char) -> Option<
     };
     // Names that need no change have first pick.
     let mut taken = HashSet::new();
-    let is_kept = |it: &Field| it.is_style() || (spell(&it.name, "") == it.name && taken.insert(it.name.to_lowercase()));
+    let is_kept =
+        |it: &Field| it.is_style() || (spell(&it.name, "") == it.name && taken.insert(it.name.to_lowercase()));
     let kept: Vec<bool> = fields.iter().map(is_kept).collect();
     let name = |(field, is_kept): (&Field, bool)| {
         let suffixes = std::iter::once(String::new()).chain((1..).map(|number| format!("_{number}")));

@@ -10,7 +10,9 @@ use std::path::Path as FilePath;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use flatbuffers::{FlatBufferBuilder as Builder, TableFinishedWIPOffset, WIPOffset, field_index_to_field_offset as slot};
+use flatbuffers::{
+    FlatBufferBuilder as Builder, TableFinishedWIPOffset, WIPOffset, field_index_to_field_offset as slot,
+};
 
 use super::fields::convert;
 use super::geojson::next_member;
@@ -104,7 +106,8 @@ fn encode(plan: &Plan<'_>, batch: &Batch, earlier: usize) -> Result<Vec<u8>> {
         if is_kept && geometry.dimensions() != plan.dimensions {
             plan.target.notes.count("a geometry is given the Z or M that the others have", 1);
         }
-        let shape = is_kept.then(|| shape(geometry.kind(), &mut geometry.paths().peekable(), plan.dimensions, &mut out));
+        let shape =
+            is_kept.then(|| shape(geometry.kind(), &mut geometry.paths().peekable(), plan.dimensions, &mut out));
         let (properties, table) = (out.create_vector(&properties), out.start_table());
         shape.flatten().into_iter().for_each(|shape| out.push_slot_always(slot(0), shape));
         out.push_slot_always(slot(1), properties);
@@ -117,7 +120,12 @@ fn encode(plan: &Plan<'_>, batch: &Batch, earlier: usize) -> Result<Vec<u8>> {
 }
 
 /// Nothing for a part that is empty, which readers refuse.
-fn shape<'a>(kind: Kind, paths: &mut Peekable<impl Iterator<Item = Path<'a>>>, dimensions: Dimensions, out: &mut Builder<'_>) -> Option<Table> {
+fn shape<'a>(
+    kind: Kind,
+    paths: &mut Peekable<impl Iterator<Item = Path<'a>>>,
+    dimensions: Dimensions,
+    out: &mut Builder<'_>,
+) -> Option<Table> {
     let (mut own, mut parts) = (Vec::new(), Vec::new());
     if kind as u8 <= Kind::Polygon as u8 {
         own.extend(paths.next());

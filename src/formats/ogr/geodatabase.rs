@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use arrow_schema::DataType;
-use gdal::vector::LayerAccess;
+use gdal::vector::{LayerAccess, sql};
 use gdal::{DatasetOptions, DriverManager, GdalOpenFlags};
 
 use super::dialect::Dialect;
@@ -20,25 +20,32 @@ use crate::geometry::Kind;
 use crate::notes::Notes;
 
 const NAME_LETTERS: usize = 64;
+/// No field may have these names.
+const RESERVED: &str = "OBJECTID ADD ALTER AND AS ASC BETWEEN BY COLUMN CREATE DATE DELETE DESC DROP EXISTS FOR FROM IN \
+    INSERT INTO IS LIKE NOT NULL OR ORDER SELECT SET TABLE UPDATE VALUES WHERE";
 
 /// An old GDAL reads a table from ArcGIS Pro 3.2 as empty or as damaged.
 pub fn require_readable(dataset: &gdal::Dataset, path: &Path, layer: usize) -> Result<()> {
     let _quiet = Watch::new();
     let name = dataset.layer(layer)?.name();
-    let needs = || {
-        // A table's file is named for its row in the catalogue.
+    let has_wide_ids = || {
+        // A table's file is named for its row in the catalogue, and starts with its version.
         let mut catalogue = dataset.layer_by_name("GDB_SystemCatalog").ok()?;
-        let row = catalogue.features().find(|row| row.field_as_string(0).ok().flatten().as_ref() == Some(&name))?.fid()?;
-        let mut table = VirtualFile::open(&path.join(format!("a{row:08x}.gdbtable")))?;
-        let fields = u64::from_le_bytes(table.bytes_at(32)?);
-        match [0, fields.checked_add(4)?].map(|offset| table.bytes_at(offset).map(u32::from_le_bytes)) {
-            [Some(4), _] => Some((10, "64-bit object ids")),
-            [_, Some(6)] => Some((9, "the field types of ArcGIS Pro 3.2")),
-            _ => None,
-        }
+        let row =
+            catalogue.features().find(|row| row.field_as_string(0).ok().flatten().as_ref() == Some(&name))?.fid()?;
+        let version = VirtualFile::open(&path.join(format!("a{row:08x}.gdbtable")))?.bytes_at(0)?;
+        (u32::from_le_bytes(version) == 4).then_some((10, "64-bit object ids"))
+    };
+    let has_new_types = || {
+        let mut answer =
+            dataset.execute_sql(format!("GetLayerDefinition {name}"), None, sql::Dialect::DEFAULT).ok()??;
+        let xml = answer.features().next()?.field_as_string(0).ok()??;
+        let is_used = |new| xml.contains(&format!("esriFieldType{new}"));
+        let types = ["BigInteger", "DateOnly", "TimeOnly", "TimestampOffset"];
+        types.into_iter().any(is_used).then_some((9, "field types from ArcGIS Pro 3.2"))
     };
     let version: u32 = gdal::version::VersionInfo::version_num().parse().unwrap_or(u32::MAX);
-    match needs().filter(|(minor, _)| version < 3_000_000 + minor * 10_000) {
+    match has_wide_ids().or_else(has_new_types).filter(|(minor, _)| version < 3_000_000 + minor * 10_000) {
         None => Ok(()),
         Some((minor, what)) => Err(Error::failed(format!("it has {what}, which need a newer GDAL"))
             .help(format!("install GDAL 3.{minor} or later; this is {}", gdal::version::VersionInfo::release_name()))),
@@ -46,15 +53,18 @@ pub fn require_readable(dataset: &gdal::Dataset, path: &Path, layer: usize) -> R
 }
 
 fn names(fields: &[Field]) -> Vec<String> {
-    fields::identifiers(fields, NAME_LETTERS, |_| Some(1))
+    let escape = |field: &Field| match RESERVED.split(' ').any(|word| word.eq_ignore_ascii_case(&field.name)) {
+        true => field.renamed(format!("{}_", field.name)),
+        false => field.clone(),
+    };
+    fields::identifiers(&fields.iter().map(escape).collect::<Vec<_>>(), NAME_LETTERS, |_| Some(1))
 }
 
 fn find(dataset: &gdal::Dataset, name: &str) -> Option<usize> {
     dataset.layers().position(|layer| layer.name().to_lowercase() == name.to_lowercase())
 }
 
-fn has_layer(target: &Target) -> Result<bool> {
-    let (path, name) = (&target.dataset.path, target.dataset.layer.as_deref().unwrap_or_default());
+fn has_layer(path: &Path, name: &str) -> Result<bool> {
     publication::recover(path)?;
     if !path.exists() {
         return Ok(false);
@@ -66,12 +76,14 @@ fn has_layer(target: &Target) -> Result<bool> {
 
 pub fn create(mut target: Target) -> Result<Box<dyn Output>> {
     let asked = target.dataset.layer.clone().unwrap_or_else(|| target.dataset.stem());
-    let name = fields::identifiers(&[Field::new(&asked, DataType::Null)], 160, |_| Some(1)).remove(0);
+    let name = names(&[Field::new(&asked, DataType::Null)]).remove(0);
+    let name = if has_layer(&target.dataset.path, &asked)? { asked.clone() } else { name };
+    let exists = has_layer(&target.dataset.path, &name)?;
     if name != asked {
         target.notes.say(format!("the layer \"{asked}\" is now \"{name}\""));
     }
     target.dataset.layer = Some(name);
-    if !has_layer(&target)? {
+    if !exists {
         return Ok(Box::new(Layer { target, exists: false }));
     }
     target.existing.permit(&target.dataset)?;
@@ -135,7 +147,11 @@ fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::create_dir(to)?;
     from.read_dir()?.try_for_each(|entry| {
         let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
-        if from.is_dir() { copy_folder(&from, &to) } else { std::io::copy(&mut File::open(from)?, &mut File::create(to)?).map(drop) }
+        if from.is_dir() {
+            copy_folder(&from, &to)
+        } else {
+            std::io::copy(&mut File::open(from)?, &mut File::create(to)?).map(drop)
+        }
     })
 }
 
@@ -144,8 +160,10 @@ fn fit(plan: &mut Plan<'_>) -> Result<()> {
     let (notes, seen) = (&plan.target.notes, plan.spool.geometry);
     plan.promotes = true;
     if seen.is_mixed() {
-        return Err(Error::failed("a File Geodatabase layer holds points, lines or areas, not a mixture or collections")
-            .help("write each kind to a layer of its own, or write a GeoPackage (.gpkg)"));
+        return Err(Error::failed(
+            "a File Geodatabase layer holds points, lines or areas, not a mixture or collections",
+        )
+        .help("write each kind to a layer of its own, or write a GeoPackage (.gpkg)"));
     }
     if plan.kind().is_none() {
         notes.say("no feature has a geometry, so the layer is a plain table");
@@ -169,7 +187,11 @@ fn fit(plan: &mut Plan<'_>) -> Result<()> {
             }
         }
     }
-    let grids = [("XY", "coordinates", xy, !seen.is_none()), ("Z", "Z values", z, seen.dimensions.z), ("M", "M values", m, seen.dimensions.m)];
+    let grids = [
+        ("XY", "coordinates", xy, !seen.is_none()),
+        ("Z", "Z values", z, seen.dimensions.z),
+        ("M", "M values", m, seen.dimensions.m),
+    ];
     for (axes, noun, most, _) in grids.into_iter().filter(|grid| grid.3) {
         // Ordinates are whole steps from an origin, and at most 2^53 of them.
         let power = (most.max(400.0) * 1.01).log10().ceil() as i32;

@@ -31,10 +31,14 @@ pub fn write(plan: &Plan<'_>, path: &FilePath, is_sequence: bool, threads: &Thre
     if !is_sequence {
         write!(file, r#"{{"type":"FeatureCollection","name":{},"#, serde_json::to_string(&plan.name)?)?;
         match plan.crs.as_ref().and_then(|crs| crs.epsg()) {
-            None if !plan.spool.extent.is_empty() => notes.say("there is no coordinate system, and readers will assume WGS 84"),
-            None | Some(4326) => {}
+            None if !plan.spool.extent.is_empty() => {
+                notes.say("there is no coordinate system, and readers will assume WGS 84")
+            }
+            None | Some(4326 | super::write::WGS84_WITH_HEIGHT) => {}
             Some(code) => {
-                notes.say(format!("the data stays in EPSG:{code}; web maps need to_crs = \"EPSG:4326\" (flag: --to-crs)"));
+                notes.say(format!(
+                    "the data stays in EPSG:{code}; web maps need to_crs = \"EPSG:4326\" (flag: --to-crs)"
+                ));
                 write!(file, r#""crs":{{"type":"name","properties":{{"name":"urn:ogc:def:crs:EPSG::{code}"}}}},"#)?;
             }
         }
@@ -63,7 +67,11 @@ fn encode(plan: &Plan<'_>, batch: &Batch, earlier: usize, [first, later]: [&[u8]
         })
     };
     let columns = plan.fields.iter().zip(&batch.columns).map(column).collect::<Result<Vec<_>>>()?;
-    let fields = plan.fields.iter().zip(&columns).map(|(it, column)| Field::new(&it.name, column.data_type().clone()).to_arrow());
+    let fields = plan
+        .fields
+        .iter()
+        .zip(&columns)
+        .map(|(it, column)| Field::new(&it.name, column.data_type().clone()).to_arrow());
     let rows = StructArray::try_new_with_length(fields.collect(), columns, None, batch.len())?;
     let field = Arc::new(arrow_schema::Field::new_struct("", rows.fields().clone(), false));
     let options = EncoderOptions::default().with_explicit_nulls(true);
@@ -118,7 +126,8 @@ fn part<'a>(paths: &mut Peekable<impl Iterator<Item = Path<'a>>>, out: &mut Vec<
     match path.role {
         Role::Point if !path.xy.is_empty() => position(path, 0, out),
         Role::Shell if !path.xy.is_empty() => {
-            let mut rings = std::iter::once(path).chain(std::iter::from_fn(|| paths.next_if(|it| it.role == Role::Hole)));
+            let mut rings =
+                std::iter::once(path).chain(std::iter::from_fn(|| paths.next_if(|it| it.role == Role::Hole)));
             array(out, |out| rings.next().map(|ring| positions(ring, out)));
         }
         _ => positions(path, out),

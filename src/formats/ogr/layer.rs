@@ -118,7 +118,8 @@ impl Plan<'_> {
         let dataset = dataset;
         let layer = self.create_layer(&dataset, &watch, &mut warnings)?;
         let (definition, numbers) = (Definition(unsafe { sys::OGR_L_GetLayerDefn(layer) }), self.create_fields(layer)?);
-        let has_transaction = dataset.has_capability(DatasetCapability::Transactions) && unsafe { sys::GDALDatasetStartTransaction(dataset.c_dataset(), 0) } == OGRERR_NONE;
+        let has_transaction = dataset.has_capability(DatasetCapability::TRANSACTIONS)
+            && unsafe { sys::GDALDatasetStartTransaction(dataset.c_dataset(), 0) } == OGRERR_NONE;
         let mut written = 0;
         threads.map_in_order(
             positioned(self.spool.features()),
@@ -141,11 +142,18 @@ impl Plan<'_> {
         check_disk().and(watch.check(&mut warnings)).and(closed.map_err(Error::from))
     }
 
-    fn create_layer(&mut self, dataset: &gdal::Dataset, watch: &Watch, warnings: &mut Warnings) -> Result<sys::OGRLayerH> {
+    fn create_layer(
+        &mut self,
+        dataset: &gdal::Dataset,
+        watch: &Watch,
+        warnings: &mut Warnings,
+    ) -> Result<sys::OGRLayerH> {
         // A driver takes an attribute with the name of its own id or geometry column for that column.
         let offered = dataset.driver().metadata_item("DS_LAYER_CREATIONOPTIONLIST", "").unwrap_or_default();
         let schema = Schema { fields: self.fields.clone(), ..Schema::default() };
-        for (option, usual) in [("FID", ["OBJECTID", "fid", "ogc_fid"]), ("GEOMETRY_NAME", ["SHAPE", "geom", "geometry"])] {
+        for (option, usual) in
+            [("FID", ["OBJECTID", "fid", "ogc_fid"]), ("GEOMETRY_NAME", ["SHAPE", "geom", "geometry"])]
+        {
             let taken = usual.into_iter().find(|name| schema.position(name).is_some());
             if let Some(name) = taken.filter(|_| offered.replace('"', "'").contains(&format!("name='{option}'"))) {
                 self.layer_options.or(option, schema.free_name(name));
@@ -176,7 +184,8 @@ impl Plan<'_> {
             unsafe { create_field(layer, &Field::new("FID", DataType::Int32)) }?;
         }
         for (field, source) in self.fields.iter_mut().zip(&self.sources) {
-            let (was, before) = (&self.target.schema.fields[*source].name, unsafe { sys::OGR_FD_GetFieldCount(definition) });
+            let (was, before) =
+                (&self.target.schema.fields[*source].name, unsafe { sys::OGR_FD_GetFieldCount(definition) });
             unsafe { create_field(layer, field) }?;
             let added = (unsafe { sys::OGR_FD_GetFieldCount(definition) } > before).then_some(before);
             // Some drivers have fields of their own, and no others.
@@ -203,14 +212,23 @@ impl Plan<'_> {
         Ok(numbers)
     }
 
-    fn features(&self, batch: &Batch, earlier: usize, definition: &Definition, numbers: &[Option<c_int>]) -> Result<Vec<OwnedFeature>> {
+    fn features(
+        &self,
+        batch: &Batch,
+        earlier: usize,
+        definition: &Definition,
+        numbers: &[Option<c_int>],
+    ) -> Result<Vec<OwnedFeature>> {
         let (_quiet, mut buffer) = (Watch::new(), Vec::new());
-        let features: Vec<_> = (0..batch.len()).map(|_| OwnedFeature(unsafe { sys::OGR_F_Create(definition.0) })).collect();
+        let features: Vec<_> =
+            (0..batch.len()).map(|_| OwnedFeature(unsafe { sys::OGR_F_Create(definition.0) })).collect();
         for (column, number) in self.columns(batch, earlier)?.iter().zip(numbers) {
             number.map_or(Ok(()), |number| unsafe { set_field(&features, number, column) })?;
         }
         if self.fields.is_empty() && self.charset.is_some() {
-            (earlier as i64 + 1..).zip(&features).for_each(|(id, it)| unsafe { sys::OGR_F_SetFieldInteger64(it.0, 0, id) });
+            (earlier as i64 + 1..)
+                .zip(&features)
+                .for_each(|(id, it)| unsafe { sys::OGR_F_SetFieldInteger64(it.0, 0, id) });
         }
         if let Some(at) = self.style {
             let styles = Values { plan: self, name: LABEL, earlier }.texts(batch.columns[at].as_string())?;
@@ -232,8 +250,13 @@ impl Plan<'_> {
             wkb::write_as(geometry, kind.unwrap_or(geometry.kind()), dimensions, &mut buffer);
             let (mut handle, no_system) = (std::ptr::null_mut(), std::ptr::null_mut());
             unsafe {
-                if sys::OGR_G_CreateFromWkbEx(buffer.as_ptr().cast(), no_system, &mut handle, buffer.len()) != OGRERR_NONE {
-                    return Err(Error::failed(format!("GDAL cannot take the geometry of feature {}", earlier + row + 1)));
+                if sys::OGR_G_CreateFromWkbEx(buffer.as_ptr().cast(), no_system, &mut handle, buffer.len())
+                    != OGRERR_NONE
+                {
+                    return Err(Error::failed(format!(
+                        "GDAL cannot take the geometry of feature {}",
+                        earlier + row + 1
+                    )));
                 }
                 sys::OGR_F_SetGeometryDirectly(feature.0, handle);
             }
@@ -250,7 +273,9 @@ impl Plan<'_> {
         }
         if !geometry.is_finite() {
             if !self.target.options.truncate {
-                return Err(self.dialect.cannot_hold(&format!("feature {} has a coordinate that is not finite", position + 1)));
+                return Err(self
+                    .dialect
+                    .cannot_hold(&format!("feature {} has a coordinate that is not finite", position + 1)));
             }
             notes.count("a geometry with a coordinate that is not finite is now null", 1);
         }
@@ -297,14 +322,20 @@ unsafe fn create_field(layer: sys::OGRLayerH, field: &Field) -> Result<()> {
 }
 
 unsafe fn set_field(features: &[OwnedFeature], at: c_int, column: &ArrayRef) -> Result<()> {
-    fn each<T>(features: &[OwnedFeature], at: c_int, values: impl IntoIterator<Item = Option<T>>, mut set: impl FnMut(sys::OGRFeatureH, T)) {
+    fn each<T>(
+        features: &[OwnedFeature],
+        at: c_int,
+        values: impl IntoIterator<Item = Option<T>>,
+        mut set: impl FnMut(sys::OGRFeatureH, T),
+    ) {
         for (feature, value) in features.iter().zip(values) {
             value.map_or_else(|| unsafe { sys::OGR_F_SetFieldNull(feature.0, at) }, |value| set(feature.0, value));
         }
     }
     let set_moment = |feature, microseconds| {
         let moment = DateTime::from_timestamp_micros(microseconds).unwrap_or_default();
-        let [month, day, hour, minute] = [moment.month(), moment.day(), moment.hour(), moment.minute()].map(|it| it as c_int);
+        let [month, day, hour, minute] =
+            [moment.month(), moment.day(), moment.hour(), moment.minute()].map(|it| it as c_int);
         let second = moment.second() as f32 + moment.timestamp_subsec_millis() as f32 / 1e3;
         let zone = if matches!(column.data_type(), DataType::Timestamp(_, Some(_))) { 100 } else { 0 };
         unsafe { sys::OGR_F_SetFieldDateTimeEx(feature, at, moment.year(), month, day, hour, minute, second, zone) }
@@ -317,14 +348,16 @@ unsafe fn set_field(features: &[OwnedFeature], at: c_int, column: &ArrayRef) -> 
         DataType::Binary => each(features, at, column.as_binary::<i32>(), |it, bytes| unsafe {
             sys::OGR_F_SetFieldBinary(it, at, bytes.len() as c_int, bytes.as_ptr().cast())
         }),
-        DataType::Date32 => {
-            each(features, at, column.as_primitive::<Date32Type>(), |it, days| set_moment(it, i64::from(days) * 86_400_000_000))
-        }
+        DataType::Date32 => each(features, at, column.as_primitive::<Date32Type>(), |it, days| {
+            set_moment(it, i64::from(days) * 86_400_000_000)
+        }),
         DataType::Time64(_) => each(features, at, column.as_primitive::<Time64MicrosecondType>(), set_moment),
         DataType::Timestamp(..) => each(features, at, wide(DataType::Int64)?.as_primitive::<Int64Type>(), set_moment),
-        real if real.is_floating() => each(features, at, wide(DataType::Float64)?.as_primitive::<Float64Type>(), |it, real| unsafe {
-            sys::OGR_F_SetFieldDouble(it, at, real)
-        }),
+        real if real.is_floating() => {
+            each(features, at, wide(DataType::Float64)?.as_primitive::<Float64Type>(), |it, real| unsafe {
+                sys::OGR_F_SetFieldDouble(it, at, real)
+            })
+        }
         _ => each(features, at, wide(DataType::Int64)?.as_primitive::<Int64Type>(), |it, whole| unsafe {
             sys::OGR_F_SetFieldInteger64(it, at, whole)
         }),

@@ -1,8 +1,8 @@
 //! What GDAL does not tell about a MapInfo dataset: missing files, lost rows and the text of text objects.
 
 use std::ffi::CStr;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -71,6 +71,14 @@ pub fn inspect(path: &Path, notes: &Notes) -> Result<Drawing> {
     Ok(drawing)
 }
 
+/// Explains why GDAL cannot open a table, where that is its age.
+pub fn too_new(path: &Path) -> Option<Error> {
+    let mut header = Vec::new();
+    VirtualFile::open(path)?.take(1 << 16).read_to_end(&mut header).ok()?;
+    memchr::memmem::find(&header.to_ascii_lowercase(), b" largeint")?;
+    Some(Error::failed("it has a LargeInt field, which needs a newer GDAL").help("install a current GDAL"))
+}
+
 fn each_line(file: Option<VirtualFile>, mut visit: impl FnMut(&[u8])) -> Result<()> {
     let (Some(mut file), mut line) = (file.map(BufReader::new), Vec::new()) else { return Ok(()) };
     while file.read_until(b'\n', &mut line).map_err(|error| damaged(error.into()))? > 0 {
@@ -89,14 +97,15 @@ pub fn without_charset(path: &Path) -> Result<(TempDir, PathBuf)> {
         std::os::unix::fs::symlink(&file, place(&file))?;
     }
     let (neutral, mut line) = (place(path), Vec::new());
-    let mut copy = fs::File::create_new(&neutral)?;
+    let mut copy = File::create_new(&neutral)?;
     while !line.trim_ascii().eq_ignore_ascii_case(b"data") {
         line.clear();
         if header.read_until(b'\n', &mut line)? == 0 {
             break;
         }
         let lower = line.to_ascii_lowercase();
-        let declares = ["!charset", "charset \"", "type "].iter().any(|it| lower.trim_ascii().starts_with(it.as_bytes()));
+        let declares =
+            ["!charset", "charset \"", "type "].iter().any(|it| lower.trim_ascii().starts_with(it.as_bytes()));
         match memchr::memmem::find(&lower, b"charset").filter(|_| declares) {
             Some(at) if lower.contains(&b'"') => copy.write_all(&[&line[..at], b"Charset \"Neutral\"\n"].concat())?,
             Some(_) => copy.write_all(b"!charset Neutral\n")?,

@@ -11,9 +11,9 @@ use gdal_sys as sys;
 
 use super::charset::Charset;
 use super::errors::Watch;
+use super::fields;
 use super::layer::{Plan, spatial_ref};
 use super::mapinfo_read::{TEXT, label};
-use super::fields;
 use crate::error::{Error, Result};
 use crate::feature::{Crs, Field, as_text};
 use crate::geometry::{Bounds, Xy};
@@ -41,12 +41,14 @@ pub fn fit(plan: &mut Plan<'_>, is_mif: bool) -> Result<()> {
     fit_widths(plan, &charset)?;
     plan.charset = Some(charset);
 
-    let extent = plan.spool.extent;
+    let extent = plan.spool.extent.union(label_boxes(plan, is_mif)?);
     match &plan.crs {
-        Some(crs) => plan.system = Some(system(crs, extent).map(|(wkt, change)| {
-            change.into_iter().for_each(|change| notes.say(change));
-            wkt
-        })?),
+        Some(crs) => {
+            plan.system = Some(system(crs, extent).map(|(wkt, change)| {
+                change.into_iter().for_each(|change| notes.say(change));
+                wkt
+            })?)
+        }
         None if extent.is_empty() => {}
         None => notes.say("there is no coordinate system, so it is written as Non-Earth, in metres"),
     }
@@ -65,6 +67,27 @@ pub fn fit(plan: &mut Plan<'_>, is_mif: bool) -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// A box around the text objects, however they are turned. Also counts the styles that GDAL does not write whole.
+fn label_boxes(plan: &Plan<'_>, is_mif: bool) -> Result<Bounds> {
+    let (Some(at), notes, mut all) = (plan.style, &plan.target.notes, Bounds::EMPTY) else { return Ok(Bounds::EMPTY) };
+    for batch in plan.spool.features() {
+        let batch = batch?;
+        for (style, geometry) in batch.columns[at].as_string::<i32>().iter().zip(batch.geometry.iter()) {
+            let style = style.unwrap_or_default();
+            if style.starts_with("SYMBOL(") && !style.starts_with("SYMBOL(a:0,") {
+                notes.count("a symbol loses its rotation", 1);
+            }
+            let Some((text, (_, rest))) = label(style).zip(style.rsplit_once(",s:")) else { continue };
+            let height: f64 = rest.split('g').next().and_then(|it| it.parse().ok()).unwrap_or(0.0);
+            let (reach, anchor) = (2.0 * height.abs() * (text.len() + 1) as f64, geometry.bounds());
+            all = all.union(Bounds { min: anchor.min.map(|it| it - reach), max: anchor.max.map(|it| it + reach) });
+            let changed = if is_mif { "size" } else { "width" };
+            notes.count(&format!("a text object's {changed} is worked out anew, and it has no label line"), 1);
+        }
+    }
+    Ok(all)
 }
 
 /// The attribute that the reader made of text objects is not needed where they stay text objects.
@@ -87,7 +110,8 @@ fn leave_out_labels(plan: &mut Plan<'_>) -> Result<()> {
 fn letters(plan: &Plan<'_>) -> Result<BTreeSet<char>> {
     let mut letters: BTreeSet<char> = plan.fields.iter().flat_map(|field| field.name.chars()).collect();
     for batch in plan.spool.features() {
-        for column in batch?.columns.iter().filter(|it| it.data_type() == &DataType::Utf8 || it.data_type().is_nested()) {
+        for column in batch?.columns.iter().filter(|it| it.data_type() == &DataType::Utf8 || it.data_type().is_nested())
+        {
             let texts = as_text(column)?;
             if !texts.value_data().is_ascii() {
                 letters.extend(texts.iter().flatten().flat_map(str::chars).filter(|it| !it.is_ascii()));
@@ -104,7 +128,9 @@ fn fit_widths(plan: &mut Plan<'_>, charset: &Charset) -> Result<()> {
         let declared = &plan.target.schema.fields[*source];
         match (&field.data_type, declared.width.zip(declared.decimals)) {
             (DataType::Utf8, _) => field.width = declared.width.filter(|_| field.width.is_some()).or(Some(1)),
-            (DataType::Float64, _) if declared.data_type.is_integer() => (field.width, field.decimals) = (Some(20), Some(0)),
+            (DataType::Float64, _) if declared.data_type.is_integer() => {
+                (field.width, field.decimals) = (Some(20), Some(0))
+            }
             (DataType::Float64, Some((width @ ..=20, decimals @ ..=15))) if decimals + 2 <= width => {
                 (field.width, field.decimals) = (Some(width), Some(decimals));
             }
@@ -121,7 +147,8 @@ fn fit_widths(plan: &mut Plan<'_>, charset: &Charset) -> Result<()> {
             let Some(width) = field.width else { continue };
             let column = fields::convert(&batch.columns[*source], &field.data_type)?;
             let Some(decimals) = field.decimals else {
-                field.width = Some(column.as_string::<i32>().iter().flatten().map(size).fold(width, usize::max).min(WIDEST));
+                field.width =
+                    Some(column.as_string::<i32>().iter().flatten().map(size).fold(width, usize::max).min(WIDEST));
                 continue;
             };
             let (scale, places) = (10f64.powi(decimals as i32), (width - decimals - usize::from(decimals > 0)) as i32);
@@ -198,5 +225,11 @@ fn displacement(ours: &SpatialRef, theirs: &SpatialRef, places: &[Xy]) -> Option
     let (mut x, mut y): (Vec<f64>, Vec<f64>) = places.iter().map(|[x, y]| (*x, *y)).unzip();
     CoordTransform::new(ours, theirs).ok()?.transform_coords(&mut x, &mut y, &mut []).ok()?;
     let unit = if ours.is_geographic() { ours.angular_units() * ours.semi_major().ok()? } else { ours.linear_units() };
-    Some(places.iter().zip(x.iter().zip(y)).map(|(was, (x, y))| (x - was[0]).hypot(y - was[1]) * unit).fold(0.0, f64::max))
+    Some(
+        places
+            .iter()
+            .zip(x.iter().zip(y))
+            .map(|(was, (x, y))| (x - was[0]).hypot(y - was[1]) * unit)
+            .fold(0.0, f64::max),
+    )
 }

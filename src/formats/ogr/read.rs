@@ -25,6 +25,8 @@ use crate::notes::{Notes, counted};
 struct Member {
     path: PathBuf,
     dataset: gdal::Dataset,
+    /// Where it is read from, if not from its own place.
+    copy: Option<tempfile::TempDir>,
 }
 
 fn open_member(path: PathBuf, source: &Source<'_>, warnings: &mut Warnings) -> Result<Member> {
@@ -32,9 +34,17 @@ fn open_member(path: PathBuf, source: &Source<'_>, warnings: &mut Warnings) -> R
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     // `zipped` gives a name of another kind only for a geodatabase.
     let usual = Some(drivers::for_extension(&extension)).filter(|all| !all.is_empty()).unwrap_or(&[GEODATABASE]);
-    let allowed = named.as_deref().map_or(usual.to_vec(), |name| vec![name]);
+    // Only LIBKML reads a KML file's attributes.
+    let named = named.map(|name| if name == "KML" { vec![name, "LIBKML".into()] } else { vec![name] });
+    let allowed = named.as_ref().map_or(usual.to_vec(), |names| names.iter().map(String::as_str).collect());
+    let (copy, path) = match extension.as_str() {
+        "zip" => zipped::as_geodatabase(&path).map(|(folder, path)| (Some(folder), path))?,
+        "kmz" => (None, zipped::only_kml(&path).unwrap_or(path)),
+        _ => (None, path),
+    };
     let options = Options::parse(&source.options.ogr.open_options, "open_options")?;
-    Ok(Member { dataset: drivers::open(&path, &allowed, &options, warnings)?, path })
+    let explain = |error| (allowed == [MAPINFO]).then(|| mapinfo_read::too_new(&path)).flatten().unwrap_or(error);
+    Ok(Member { dataset: drivers::open(&path, &allowed, &options, warnings).map_err(explain)?, path, copy })
 }
 
 fn members(source: &Source<'_>, warnings: &mut Warnings) -> Result<Vec<Member>> {
@@ -65,9 +75,9 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
     let mut members = members(source, &mut warnings)?;
     let (names, places) = catalogue(&members);
     let (at, number) = places[source.dataset.choose_layer(&names)?];
-    let Member { path, mut dataset } = members.swap_remove(at);
+    let Member { path, mut dataset, mut copy } = members.swap_remove(at);
     let (driver, encoding) = (dataset.driver().short_name(), source.options.encoding()?);
-    let (mut drawing, mut copy) = (None, None);
+    let mut drawing = None;
     match driver.as_str() {
         MAPINFO => {
             drawing = Some(mapinfo_read::inspect(&path, source.notes)?);
@@ -82,14 +92,17 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
             let statement = format!("SET interest_layers = {}", dataset.layer(number)?.name());
             dataset.execute_sql(statement, None, sql::Dialect::DEFAULT)?;
         }
+        "KML" => source.notes.say("this GDAL lacks LIBKML, so only names and descriptions are read"),
         _ => {}
     }
 
     let (watch, encoding) = (Watch::new(), encoding.unwrap_or(Encoding::UTF_8));
-    let layer = dataset.into_layer(number)?;
+    let mut layer = dataset.into_layer(number)?;
     let definition = unsafe { layer.defn().c_defn() };
     let describe = |at| unsafe { columns::describe(sys::OGR_FD_GetFieldDefn(definition, at), encoding) };
-    let fields = (0..unsafe { sys::OGR_FD_GetFieldCount(definition) }).map(describe).collect();
+    let mut fields: Vec<Field> = (0..unsafe { sys::OGR_FD_GetFieldCount(definition) }).map(describe).collect();
+    let id_column = (driver.starts_with("GeoJSON") && has_own_ids(&mut layer, &fields)).then_some(fields.len());
+    fields.extend(id_column.map(|_| Field::new("id", DataType::Int64)));
     let geometry = geometry_type(layer.defn().geometry_type(), driver == MAPINFO);
     if unsafe { sys::OGR_FD_GetGeomFieldCount(definition) } > 1 {
         source.notes.say("it has several geometry columns, and only the first is read");
@@ -105,8 +118,19 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
     let stated = rows.filter(|_| [GEODATABASE, "FlatGeobuf"].contains(&driver.as_str()));
     let least = drawing.as_ref().map(|it| it.mid_rows).or(stated).unwrap_or(0);
     let notes = source.notes.clone();
-    let mut cursor =
-        Cursor { layer, fields, encoding, drawing, least, read: 0, is_done: false, notes, warnings, _copy: copy };
+    let mut cursor = Cursor {
+        layer,
+        fields,
+        id_column,
+        encoding,
+        drawing,
+        least,
+        read: 0,
+        is_done: false,
+        notes,
+        warnings,
+        _copy: copy,
+    };
     let has_timestamps = cursor.fields.iter().any(|field| matches!(field.data_type, DataType::Timestamp(..)));
     let first = has_timestamps.then(|| cursor.next_batch()).transpose()?;
     let mut schema =
@@ -115,6 +139,14 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
     let rest = std::iter::from_fn(move || (!cursor.is_done).then(|| cursor.next_batch()));
     let chunks = first.map(Ok).into_iter().chain(rest).map(|decoded| decoded.map(|it| Box::new(|| Ok(it)) as Chunk));
     Ok(Input { schema, chunks: Box::new(chunks) })
+}
+
+/// GDAL makes no field of a GeoJSON feature's whole-number `id`, and numbers features without one from 0.
+fn has_own_ids(layer: &mut OwnedLayer, fields: &[Field]) -> bool {
+    let is_own = |(position, feature): (u64, gdal::vector::Feature<'_>)| feature.fid() != Some(position);
+    let found = fields.iter().all(|field| field.name != "id") && (0..100).zip(layer.features()).any(is_own);
+    layer.reset_feature_reading();
+    found
 }
 
 /// Drivers do not keep to the single or multi-part kind that they declare.
@@ -136,6 +168,8 @@ fn geometry_type(declared: WkbType::Type, is_flat: bool) -> GeometryType {
 struct Cursor {
     layer: OwnedLayer,
     fields: Vec<Field>,
+    /// The field that is filled with the features' ids.
+    id_column: Option<usize>,
     encoding: Encoding,
     drawing: Option<Drawing>,
     /// Fewer features than this mean that the dataset is cut short.
@@ -166,8 +200,12 @@ impl Cursor {
     /// The first batch settles which timestamp fields have a zone.
     fn next_batch(&mut self) -> Result<(Batch, Faults)> {
         let (watch, is_first) = (Watch::new(), self.read == 0);
-        let mut columns: Vec<Column> =
-            self.fields.iter().enumerate().map(|(at, field)| Column::new(at, field)).collect();
+        let mut columns: Vec<Column> = self
+            .fields
+            .iter()
+            .enumerate()
+            .map(|(at, field)| Column::new(Some(at).filter(|_| self.id_column != Some(at)), field))
+            .collect();
         let (mut geometry, mut faults, mut buffer, mut bytes) =
             (GeometryBuilder::default(), Faults::default(), Vec::new(), 0);
         let mut styles = self.drawing.as_ref().map(Styles::new);

@@ -59,21 +59,25 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
     let (notes, mut dataset) = (&plan.target.notes, plan.target.dataset.clone());
     dataset.path = path.to_owned();
     if !path.exists() {
-        return Err(Error::failed(format!("GDAL's {driver} driver wrote no file of that name")).help("give it the format's extension"));
+        return Err(Error::failed(format!("GDAL's {driver} driver wrote no file of that name"))
+            .help("give it the format's extension"));
     }
     let options = ReadOptions { format: Some(driver.to_owned()), ..ReadOptions::default() };
     let source = Source { dataset: &dataset, options: &options, hints: &Hints::default(), notes: &Notes::default() };
     // Some drivers deal features out to layers of their own, of which the fullest is compared.
     let mut found = Vec::new();
     for layer in read::layers(&source).unwrap_or_default() {
-        let (input, mut contents) = (read::open(&Source { dataset: &dataset.with_layer(layer), ..source })?, Contents::default());
+        let (input, mut contents) =
+            (read::open(&Source { dataset: &dataset.with_layer(layer), ..source })?, Contents::default());
         for chunk in input.chunks {
             let Batch { columns, geometry } = chunk?()?.0;
             contents.add(&columns, &geometry)?;
         }
         found.push((input.schema, contents));
     }
-    found.sort_by_key(|(_, contents)| contents.features.abs_diff(plan.spool.features().flatten().map(|it| it.len() as u64).sum()));
+    found.sort_by_key(|(_, contents)| {
+        contents.features.abs_diff(plan.spool.features().flatten().map(|it| it.len() as u64).sum())
+    });
     let Some((schema, theirs)) = found.first() else {
         notes.say(format!("GDAL cannot read this {driver} file back, so what the format changed is unknown"));
         return Ok(());
@@ -81,13 +85,16 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
     let mut ours = Contents::default();
     for batch in plan.spool.features() {
         let batch = batch?;
-        let convert = |(field, at): (&crate::feature::Field, &usize)| super::fields::convert(&batch.columns[*at], &field.data_type);
+        let convert = |(field, at): (&crate::feature::Field, &usize)| {
+            super::fields::convert(&batch.columns[*at], &field.data_type)
+        };
         ours.add(&plan.fields.iter().zip(&plan.sources).map(convert).collect::<Result<Vec<_>>>()?, &batch.geometry)?;
     }
 
     let lost = |what: String| match plan.target.options.truncate {
         true => Ok(notes.say(what)),
-        false => Err(Error::failed(what).help("write another format, or accept the loss with truncate = true (flag: --truncate)")),
+        false => Err(Error::failed(what)
+            .help("write another format, or accept the loss with truncate = true (flag: --truncate)")),
     };
     let count = format!("{driver} gives back {} of {}", counted(theirs.features, "feature"), ours.features);
     if theirs.features < ours.features {
@@ -95,7 +102,10 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
     } else if theirs.features > ours.features {
         notes.say(count);
     } else if theirs.with_geometry < ours.with_geometry {
-        lost(format!("{driver} drops the geometry of {}", counted((ours.with_geometry - theirs.with_geometry) as u64, "feature")))?;
+        lost(format!(
+            "{driver} drops the geometry of {}",
+            counted((ours.with_geometry - theirs.with_geometry) as u64, "feature")
+        ))?;
     }
     for (field, digest) in plan.fields.iter().zip(&ours.columns) {
         let (name, Some(at)) = (&field.name, schema.position(&field.name)) else {
@@ -115,11 +125,14 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
     let kept = [true, plan.dimensions.z, plan.dimensions.m];
     for (at, noun) in ["coordinates", "Z values", "M values"].into_iter().enumerate().filter(|(at, _)| kept[*at]) {
         if ours.ordinates[at].in_any_order != theirs.ordinates[at].in_any_order {
-            let how = if theirs.ordinates[at] == Digest::default() { "are dropped" } else { "read back rounded or moved" };
+            let how =
+                if theirs.ordinates[at] == Digest::default() { "are dropped" } else { "read back rounded or moved" };
             notes.say(format!("{noun} {how}"));
         }
     }
-    if let Some(crs) = plan.crs.as_ref().filter(|crs| !schema.crs.as_ref().is_some_and(|it| it.same_as(crs).unwrap_or(false))) {
+    if let Some(crs) =
+        plan.crs.as_ref().filter(|crs| !schema.crs.as_ref().is_some_and(|it| it.same_as(crs).unwrap_or(false)))
+    {
         notes.say(format!("{crs} reads back as {}", schema.crs_name()));
     }
     Ok(())

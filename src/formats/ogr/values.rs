@@ -81,7 +81,8 @@ impl Values<'_> {
 
     pub fn texts(&self, texts: &StringArray) -> Result<StringArray> {
         let (dialect, charset) = (&self.plan.dialect, self.plan.charset.as_ref());
-        let count = |what, test: fn(&str) -> bool| self.count(what, texts.iter().flatten().filter(|it| test(it)).count());
+        let count =
+            |what, test: fn(&str) -> bool| self.count(what, texts.iter().flatten().filter(|it| test(it)).count());
         if dialect.is_xml {
             count("is empty text, which will be read as null", str::is_empty);
             count("has spaces around it, which readers may drop", |it| it.trim_ascii() != it);
@@ -118,7 +119,11 @@ impl Values<'_> {
                 return Ok(Some(text[..at].to_owned()));
             }
             let beside = if charset.is_some() && !letter.is_ascii() { " beside the table's other letters" } else { "" };
-            self.misfit(row, &format!("text with {letter:?}{beside}"), "had a character that is not held, and is now null")?;
+            self.misfit(
+                row,
+                &format!("text with {letter:?}{beside}"),
+                "had a character that is not held, and is now null",
+            )?;
             Ok(None)
         };
         texts.iter().enumerate().map(fit).collect()

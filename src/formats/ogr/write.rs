@@ -14,9 +14,10 @@ use crate::feature::{Batch, Crs, DatumShift, Faults, Field, Reprojection, positi
 use crate::formats::append::{self, same_names};
 use crate::formats::dataset::{companions, folder_of};
 use crate::formats::file_output::{FileJob, FileWriter, file_output};
-use crate::formats::{Append, Create, Features, Output, Spool, Target, WriteContext, Writing};
+use crate::formats::{Append, Create, Existing, Features, Output, Spool, Target, WriteContext, Writing};
 use crate::geometry::{Bounds, Dimensions};
 
+pub const WGS84_WITH_HEIGHT: u32 = 4979;
 const WORLD: Bounds = Bounds { min: [-180.0, -90.0], max: [180.0, 90.0] };
 
 fn driver(target: &Target) -> Result<Driver> {
@@ -43,7 +44,12 @@ fn xml_names(fields: &[Field]) -> Vec<String> {
 
 pub fn create(target: Target) -> Result<Box<dyn Output>> {
     options(&target)?;
-    let names = match driver(&target)?.short_name().as_str() {
+    let name = driver(&target)?.short_name();
+    if target.existing == Existing::Append && name.ends_with("KML") && target.dataset.path.exists() {
+        return Err(Error::usage(format!("{}: appending would lose its styles and folders", target.dataset))
+            .help("convert the old and the new data together into another file"));
+    }
+    let names = match name.as_str() {
         GEODATABASE => return geodatabase::create(target),
         MAPINFO => mapinfo_write::names,
         "GML" => xml_names,
@@ -52,17 +58,32 @@ pub fn create(target: Target) -> Result<Box<dyn Output>> {
     appending_by_rewriting(target, names, |target| file_output(target, GdalFile))
 }
 
-pub fn appending_by_rewriting(target: Target, names: fn(&[Field]) -> Vec<String>, create: Create) -> Result<Box<dyn Output>> {
-    append::create(&Writing { create, append: Append::ByRewriting(names), is_layered: false, keeps_styles: false }, target)
+pub fn appending_by_rewriting(
+    target: Target,
+    names: fn(&[Field]) -> Vec<String>,
+    create: Create,
+) -> Result<Box<dyn Output>> {
+    append::create(
+        &Writing { create, append: Append::ByRewriting(names), is_layered: false, keeps_styles: false },
+        target,
+    )
 }
 
 fn options(target: &Target) -> Result<(Options, Options)> {
     let given = &target.options.ogr;
-    Ok((Options::parse(&given.dataset_options, "dataset_options")?, Options::parse(&given.layer_options, "layer_options")?))
+    Ok((
+        Options::parse(&given.dataset_options, "dataset_options")?,
+        Options::parse(&given.layer_options, "layer_options")?,
+    ))
 }
 
 /// The stream in the system that it will be stored in.
-pub fn spool(target: &Target, needs_wgs84: bool, features: Features<'_>, context: WriteContext<'_>) -> Result<(Spool, Option<Crs>)> {
+pub fn spool(
+    target: &Target,
+    needs_wgs84: bool,
+    features: Features<'_>,
+    context: WriteContext<'_>,
+) -> Result<(Spool, Option<Crs>)> {
     let (spool, notes) = (Spool::new(features, context.scratch)?, &target.notes);
     let (crs, wgs84) = (target.schema.crs.clone(), Crs::declared("EPSG:4326"));
     if !needs_wgs84 {
@@ -70,7 +91,7 @@ pub fn spool(target: &Target, needs_wgs84: bool, features: Features<'_>, context
     }
     let spool = match crs {
         _ if spool.extent.is_empty() => spool,
-        Some(crs) if crs.same_as(&wgs84)? => spool,
+        Some(crs) if crs.epsg() == Some(WGS84_WITH_HEIGHT) || crs.same_as(&wgs84)? => spool,
         Some(crs) => {
             notes.say(format!("the format needs WGS 84, so the data is reprojected from {crs}"));
             let help = "the format needs WGS 84: reproject first, with to_crs = \"EPSG:4326\" (flag: --to-crs)";
@@ -79,7 +100,9 @@ pub fn spool(target: &Target, needs_wgs84: bool, features: Features<'_>, context
                 let ((earlier, batch), mut faults) = (item?, Faults::default());
                 let geometry = way.apply(&batch.geometry, &mut faults, notes)?;
                 match (0..batch.len()).find(|row| faults.has(*row)) {
-                    Some(row) => Err(Error::failed(format!("feature {} cannot be reprojected", earlier + row + 1)).help(help)),
+                    Some(row) => {
+                        Err(Error::failed(format!("feature {} cannot be reprojected", earlier + row + 1)).help(help))
+                    }
                     None => Ok(Batch { geometry, ..batch }),
                 }
             };
@@ -163,7 +186,7 @@ impl FileWriter for GdalFile {
         let file = if is_zipped { path.with_file_name("doc.kml") } else { path.clone() };
         plan.write(plan.create_dataset(&driver, &file)?, threads)?;
         if is_zipped {
-            super::zipped::pack(&file, &path)?;
+            super::zipped::pack_kml(&file, &path)?;
         }
         if !plan.dialect.is_known {
             read_back::compare(&plan, &name, &path)?;

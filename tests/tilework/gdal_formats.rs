@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_says, shared, square};
+use crate::support::{PROGRAM, Sandbox, assert_says, shared, square};
 
 fn geojson(sandbox: &Sandbox, name: &str, features: &[(Value, Value)]) {
     let feature =
@@ -205,8 +205,8 @@ fn formats_that_need_wgs84_get_it_with_a_word() {
 fn any_driver_is_checked_by_reading_back() {
     let sandbox = Sandbox::new();
     geojson(&sandbox, "in.geojson", &[(json!({"fid": 7}), point(1.23456, 2.0)), (json!({"fid": 7}), Value::Null)]);
-    sandbox.run("convert in.geojson out.gpkg --output-format GPKG");
-    assert_eq!(sandbox.read("out.gpkg").column("fid"), ["7", "7"]);
+    sandbox.run("convert in.geojson out.db --output-format SQLite");
+    assert_eq!(sandbox.read("out.db").column("fid"), ["7", "7"]);
     assert_says(
         &sandbox.run("convert in.geojson out.json --layer-options COORDINATE_PRECISION=2"),
         &["rounded or moved"],
@@ -247,5 +247,30 @@ fn geodatabases_are_read_from_zips_and_those_that_are_too_new_are_called_so() {
             (0, _) => assert_eq!(sandbox.read("out.fgb").rows.len(), count),
             (_, said) => assert_says(&said, &["need a newer GDAL"]),
         }
+    }
+}
+
+#[test]
+fn a_mapinfo_table_lies_where_its_data_did() {
+    let sandbox = Sandbox::new();
+    for (code, x, y) in [(2263, -74.0, 40.7), (31467, 9.0, 50.0), (27700, 0.0, 51.0)] {
+        geojson(&sandbox, "in.geojson", &[(json!({"a": 1}), point(x, y))]);
+        sandbox.run(&format!("convert in.geojson {code}.tab --to-crs EPSG:{code}"));
+        let back = &features(&sandbox, &format!("--to-crs EPSG:4326 {code}.tab"))[0]["geometry"]["coordinates"];
+        assert!((back[0].as_f64().unwrap() - x).hypot(back[1].as_f64().unwrap() - y) < 3e-5, "{code}: {back}");
+    }
+}
+
+#[test]
+fn a_write_that_runs_out_of_room_leaves_the_old_dataset() {
+    let sandbox = Sandbox::town();
+    for name in ["out.tab", "out.mif", "out.gdb", "out.gml", "out.kml", "out.geojson", "out.fgb"] {
+        sandbox.run(&format!("convert parcels.shp {name}"));
+        let before = sandbox.read(name);
+        let script = format!("trap '' XFSZ; ulimit -f 16; exec \"$0\" convert parcels.shp {name} --overwrite");
+        let mut limited = std::process::Command::new("sh");
+        let output = limited.args(["-c", &script, PROGRAM]).current_dir(sandbox.path("")).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{name}: {output:?}");
+        assert_eq!(sandbox.read(name), before);
     }
 }

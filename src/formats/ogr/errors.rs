@@ -81,3 +81,15 @@ impl Drop for Watch {
         unsafe { gdal_sys::CPLPopErrorHandler() };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn warnings_that_differ_only_in_their_values_are_kept_once() {
+        let mut kept = Vec::new();
+        for warning in ["Bad value 'a' in row 1", "Bad value 'bc' in row 20", "Ring 3 is open"] {
+            super::keep(&mut kept, warning);
+        }
+        assert_eq!(kept, ["Bad value 'a' in row 1", "Ring 3 is open"]);
+    }
+}

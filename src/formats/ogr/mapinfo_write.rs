@@ -1,29 +1,25 @@
-//! Fits a MapInfo table to its data: charset, names, widths, bounds and coordinate system.
+//! Fits a MapInfo table to its data: charset, names, widths and bounds.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_schema::DataType;
-use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
-use gdal_sys as sys;
 
 use super::charset::Charset;
-use super::errors::Watch;
 use super::fields;
-use super::layer::{Plan, spatial_ref};
+use super::layer::Plan;
 use super::mapinfo_read::{TEXT, label};
 use crate::error::{Error, Result};
-use crate::feature::{Crs, Field, as_text};
-use crate::geometry::{Bounds, Xy};
+use crate::feature::{Batch, Field, as_text};
+use crate::geometry::Bounds;
+use crate::scratch::Scratch;
 
 pub const WIDEST: usize = 254;
+const MOST_IN_MEMORY: usize = 256 << 20;
 const NAME_BYTES: usize = 31;
 /// A `.map` file's integers run this far each way from the middle of its bounds.
 const STEPS: f64 = 1e9;
-/// A system that differs by more than this many metres is another one. Shifts between datums are seldom known better.
-const NEAR: f64 = 2.0;
 
 /// As far as they can be known without the charset.
 pub fn names(fields: &[Field]) -> Vec<String> {
@@ -43,12 +39,7 @@ pub fn fit(plan: &mut Plan<'_>, is_mif: bool) -> Result<()> {
 
     let extent = plan.spool.extent.union(label_boxes(plan, is_mif)?);
     match &plan.crs {
-        Some(crs) => {
-            plan.system = Some(system(crs, extent).map(|(wkt, change)| {
-                change.into_iter().for_each(|change| notes.say(change));
-                wkt
-            })?)
-        }
+        Some(crs) => plan.system = Some(super::mapinfo_crs::expressed(crs, extent, notes)?),
         None if extent.is_empty() => {}
         None => notes.say("there is no coordinate system, so it is written as Non-Earth, in metres"),
     }
@@ -67,6 +58,13 @@ pub fn fit(plan: &mut Plan<'_>, is_mif: bool) -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// GDAL seeks to and fro in a table's files, a few hundred bytes at a time, which is twice as fast in memory.
+pub fn fits_in_memory(plan: &Plan<'_>, scratch: &Scratch) -> Result<bool> {
+    let row: usize = plan.fields.iter().map(|field| field.width.unwrap_or(8)).sum();
+    let size = |batch: Result<Batch>| batch.map(|it| it.len() * (row + 64) + it.geometry.xy().len() * 8);
+    Ok(scratch.spilled_bytes() == 0 && plan.spool.features().map(size).sum::<Result<usize>>()? <= MOST_IN_MEMORY)
 }
 
 /// A box around the text objects, however they are turned. Also counts the styles that GDAL does not write whole.
@@ -184,52 +182,4 @@ fn given_step(given: &str, extent: Bounds) -> Result<f64> {
         Error::usage(format!("BOUNDS={given} does not hold the data, which covers {edges}")).at_key("layer_options")
     })?;
     Ok(width.max(height) / (2.0 * STEPS))
-}
-
-/// The WKT to give GDAL, and how MapInfo's version of the system differs.
-fn system(crs: &Crs, extent: Bounds) -> Result<(String, Option<String>)> {
-    // Finding out takes longer than writing a small table.
-    static EXPRESSIBLE: Mutex<Vec<(Crs, String)>> = Mutex::new(Vec::new());
-    if let Some((_, wkt)) = EXPRESSIBLE.lock().unwrap().iter().find(|(known, _)| known == crs) {
-        return Ok((wkt.clone(), None));
-    }
-    let (_quiet, wkt) = (Watch::new(), super::layer::definition(crs)?);
-    let (ours, mut theirs, mut clause) = (spatial_ref(&wkt)?, SpatialRef::new()?, std::ptr::null_mut());
-    // SAFETY: both systems are live, and the clause is GDAL's to allocate and ours to free.
-    unsafe {
-        sys::OSRExportToMICoordSys(ours.to_c_hsrs(), &mut clause);
-        if !clause.is_null() {
-            sys::OSRImportFromMICoordSys(theirs.to_c_hsrs(), clause);
-        }
-        sys::VSIFree(clause.cast());
-    }
-    theirs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
-    let stored = Crs::declared(&theirs.to_wkt().unwrap_or_default());
-    if (ours.is_local() && ours.linear_units() == theirs.linear_units()) || crs.same_as(&stored).unwrap_or(false) {
-        EXPRESSIBLE.lock().unwrap().push((crs.clone(), wkt.clone()));
-        return Ok((wkt, None));
-    }
-    let places = if extent.is_empty() { Vec::new() } else { vec![extent.min, extent.max, extent.centre()] };
-    match displacement(&ours, &theirs, &places).filter(|metres| *metres <= NEAR) {
-        Some(metres) => {
-            let change = format!("MapInfo lacks {crs}: it is written as {stored}, which differs here by {metres:.2} m");
-            Ok((wkt, Some(change)))
-        }
-        None => Err(Error::failed(format!("MapInfo cannot express {crs}"))
-            .help("reproject with to_crs = \"EPSG:…\" (flag: --to-crs), or write another format")),
-    }
-}
-
-/// How far the same coordinates lie apart in two systems, in metres.
-fn displacement(ours: &SpatialRef, theirs: &SpatialRef, places: &[Xy]) -> Option<f64> {
-    let (mut x, mut y): (Vec<f64>, Vec<f64>) = places.iter().map(|[x, y]| (*x, *y)).unzip();
-    CoordTransform::new(ours, theirs).ok()?.transform_coords(&mut x, &mut y, &mut []).ok()?;
-    let unit = if ours.is_geographic() { ours.angular_units() * ours.semi_major().ok()? } else { ours.linear_units() };
-    Some(
-        places
-            .iter()
-            .zip(x.iter().zip(y))
-            .map(|(was, (x, y))| (x - was[0]).hypot(y - was[1]) * unit)
-            .fold(0.0, f64::max),
-    )
 }

@@ -11,6 +11,7 @@ mod geodatabase;
 mod geojson;
 mod geometry;
 mod layer;
+mod mapinfo_crs;
 mod mapinfo_read;
 mod mapinfo_write;
 mod read;

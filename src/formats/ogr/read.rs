@@ -107,7 +107,8 @@ pub fn open(source: &Source<'_>) -> Result<Input> {
     if unsafe { sys::OGR_FD_GetGeomFieldCount(definition) } > 1 {
         source.notes.say("it has several geometry columns, and only the first is read");
     }
-    let crs = layer.spatial_ref().and_then(|system| system.to_wkt().or_else(|_| system.to_projjson()).ok());
+    let system = layer.spatial_ref().map(|it| if driver == MAPINFO { super::mapinfo_crs::corrected(it) } else { it });
+    let crs = system.and_then(|system| system.to_wkt().or_else(|_| system.to_projjson()).ok());
     let extent =
         layer.try_get_extent().ok().flatten().map(|it| Bounds { min: [it.MinX, it.MinY], max: [it.MaxX, it.MaxY] });
     let rows = layer.try_feature_count().map(|count| count as usize);

@@ -1,12 +1,46 @@
-//! A file as GDAL sees it, which may lie inside a zip.
+//! Files as GDAL sees them, which may lie inside a zip or in memory.
 //!
 //! SAFETY, for the whole file: the handle is open from `open` until the drop.
 
 use std::ffi::CString;
-use std::io::{self, Read};
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gdal_sys as sys;
+
+use crate::error::Result;
+
+/// Its files go when it is dropped.
+pub struct MemoryFolder(PathBuf);
+
+impl MemoryFolder {
+    pub fn new() -> Self {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        Self(format!("/vsimem/tilework/{}", MADE.fetch_add(1, Ordering::Relaxed)).into())
+    }
+
+    pub fn path_for(&self, path: &Path) -> PathBuf {
+        self.0.join(path.file_name().unwrap_or_default())
+    }
+
+    pub fn save(self, folder: &Path) -> Result<()> {
+        for name in gdal::vsi::read_dir(&self.0, false)? {
+            let file = VirtualFile::open(&self.0.join(&name)).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+            io::copy(&mut BufReader::with_capacity(1 << 20, file), &mut File::create(folder.join(name))?)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for MemoryFolder {
+    fn drop(&mut self) {
+        for name in gdal::vsi::read_dir(&self.0, false).unwrap_or_default() {
+            gdal::vsi::unlink_mem_file(self.0.join(name)).ok();
+        }
+    }
+}
 
 pub struct VirtualFile(*mut sys::VSILFILE);
 

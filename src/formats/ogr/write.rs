@@ -8,6 +8,7 @@ use super::dialect::Dialect;
 use super::drivers::{self, GEODATABASE, MAPINFO, Options};
 use super::layer::Plan;
 use super::mapinfo_read::is_mif;
+use super::virtual_file::MemoryFolder;
 use super::{fields, flatgeobuf, geodatabase, geojson, mapinfo_write, read_back};
 use crate::error::{Error, Result};
 use crate::feature::{Batch, Crs, DatumShift, Faults, Field, Reprojection, positioned};
@@ -181,6 +182,12 @@ impl FileWriter for GdalFile {
                 }
             }
             _ => {}
+        }
+        if name == MAPINFO && !is_mif(&path) && mapinfo_write::fits_in_memory(&plan, job.context.scratch)? {
+            let folder = MemoryFolder::new();
+            plan.write(plan.create_dataset(&driver, &folder.path_for(&path))?, threads)?;
+            folder.save(folder_of(&path))?;
+            return claim_companions(job, &path, plan.dialect.companions);
         }
         let is_zipped = name == "KML" && target.dataset.extension() == "kmz";
         let file = if is_zipped { path.with_file_name("doc.kml") } else { path.clone() };

@@ -73,7 +73,10 @@ impl Crs {
     }
 
     pub(super) fn object(&self) -> Result<Object> {
-        Object::crs(&self.0.text).ok_or_else(|| {
+        // The two differ only in their axis order, and other programs know the second.
+        let canonical =
+            |object: Object| if object.name() == "WGS 84 (CRS84)" { Object::crs("EPSG:4326") } else { Some(object) };
+        Object::crs(&self.0.text).and_then(canonical).ok_or_else(|| {
             let start: String = self.0.text.chars().take(60).collect();
             Error::failed(format!("PROJ cannot read the coordinate system \"{start}\""))
                 .help("say which system the data is in with crs = \"EPSG:…\" (flag: --crs)")
@@ -192,6 +195,7 @@ mod tests {
     #[test]
     fn a_code_is_found_from_the_meaning() {
         assert_eq!(Crs::from_prj(&crs("EPSG:2263").to_prj().unwrap()).epsg(), Some(2263));
+        assert_eq!(Crs::declared("OGC:CRS84").epsg(), Some(4326));
         assert_eq!(crs("+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84").epsg(), None);
     }
 

@@ -35,8 +35,9 @@ pub fn open(file: &OsmFile, layer: &str, source: &Source<'_>) -> Result<Input> {
     )?;
     let mut dataset = source.dataset.clone();
     dataset.path = view.path().into();
+    let options = ReadOptions { format: Some("OGR_VRT".into()), ..ReadOptions::default() };
     // The copy then loses its name, and lasts as long as GDAL has it open.
-    (ogr::FORMAT.open)(&Source { dataset: &dataset, options: &ReadOptions::default(), ..*source })
+    (ogr::FORMAT.open)(&Source { dataset: &dataset, options: &options, ..*source })
 }
 
 fn temporary(extension: &str) -> Result<NamedTempFile> {

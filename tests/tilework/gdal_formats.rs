@@ -181,7 +181,7 @@ fn one_layer_of_a_geodatabase_is_replaced_or_appended_to() {
     sandbox.fails("convert two.shp city.gdb#A", 1, &["exists already"]);
     sandbox.run("convert two.shp city.gdb#a --overwrite");
     sandbox.run("convert two.shp city.gdb#a --append");
-    sandbox.fails("convert one.shp city.gdb#a --append", 1, &["not a mixture"]);
+    sandbox.fails("convert one.shp two.shp city.gdb#a --overwrite", 1, &["not a mixture"]);
     assert_eq!(sandbox.read("city.gdb#a").column("ID"), ["0", "1", "0", "1"]);
     assert_eq!(sandbox.read("city.gdb#b").wkts(), ["POINT (1 2)"]);
     sandbox.write("other.gdb/notes.txt", "mine");
@@ -232,7 +232,7 @@ fn a_zip_is_searched_for_datasets() {
         zip.write_all(&std::fs::read(sandbox.path(name)).unwrap_or_default()).unwrap();
     }
     zip.finish().unwrap();
-    assert_eq!(features(&sandbox, "--format GDAL a.zip"), features(&sandbox, "zones.tab"));
+    assert_eq!(features(&sandbox, "a.zip"), features(&sandbox, "zones.tab"));
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn a_zip_is_searched_for_datasets() {
 fn geodatabases_are_read_from_zips_and_those_that_are_too_new_are_called_so() {
     let (sandbox, folder) = (Sandbox::new(), shared("formats/gdal/filegdb"));
     for name in ["testopenfilegdb.zip", "testopenfilegdb.gdb.zip"] {
-        assert_eq!(features(&sandbox, &format!("--format GDAL {folder}/{name}#point")).len(), 5);
+        assert_eq!(features(&sandbox, &format!("{folder}/{name}#point")).len(), 5);
     }
     for (name, count) in [("objectid64/3features.gdb", 3), ("arcgis_pro_32_types.gdb#date_types", 3)] {
         match sandbox.try_run(&format!("convert {folder}/{name} out.fgb --overwrite")) {
@@ -253,10 +253,10 @@ fn geodatabases_are_read_from_zips_and_those_that_are_too_new_are_called_so() {
 #[test]
 fn a_mapinfo_table_lies_where_its_data_did() {
     let sandbox = Sandbox::new();
-    for (code, x, y) in [(2263, -74.0, 40.7), (31467, 9.0, 50.0), (27700, 0.0, 51.0)] {
+    for (code, form, x, y) in [(2263, "tab", -74.0, 40.7), (31467, "mif", 9.0, 50.0), (27700, "tab", 0.0, 51.0)] {
         geojson(&sandbox, "in.geojson", &[(json!({"a": 1}), point(x, y))]);
-        sandbox.run(&format!("convert in.geojson {code}.tab --to-crs EPSG:{code}"));
-        let back = &features(&sandbox, &format!("--to-crs EPSG:4326 {code}.tab"))[0]["geometry"]["coordinates"];
+        sandbox.run(&format!("convert in.geojson {code}.{form} --to-crs EPSG:{code}"));
+        let back = &features(&sandbox, &format!("--to-crs EPSG:4326 {code}.{form}"))[0]["geometry"]["coordinates"];
         assert!((back[0].as_f64().unwrap() - x).hypot(back[1].as_f64().unwrap() - y) < 3e-5, "{code}: {back}");
     }
 }

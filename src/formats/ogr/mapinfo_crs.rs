@@ -1,14 +1,19 @@
 //! Coordinate systems as MapInfo stores them. Left to itself, GDAL writes another system for one that it cannot match.
 
 use std::ffi::{CStr, CString};
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
+use gdal::DriverManager;
 use gdal::spatial_ref::{CoordTransform, SpatialRef};
+use gdal::vector::{Geometry, LayerAccess, LayerOptions};
 use gdal_sys as sys;
 
-use super::errors::Watch;
+use super::drivers::{self, MAPINFO, Options};
+use super::errors::{Warnings, Watch};
 use super::layer::{definition, spatial_ref};
+use super::virtual_file::MemoryFolder;
 use crate::error::{Error, Result};
 use crate::feature::Crs;
 use crate::geometry::{Bounds, Xy};
@@ -46,27 +51,36 @@ pub fn corrected(system: SpatialRef) -> SpatialRef {
     official.filter(|official| (official.linear_units() - unit).abs() < 1e-9).unwrap_or(system)
 }
 
-fn read(clause: &str) -> Option<String> {
-    corrected(import(clause)?).to_wkt().ok()
+/// What the system of a table with one point reads back as. The two forms differ in the datums that they keep.
+fn tried(system: &SpatialRef, is_mif: bool) -> Option<SpatialRef> {
+    let folder = MemoryFolder::new();
+    let path = folder.path_for(Path::new(if is_mif { "trial.mif" } else { "trial.tab" }));
+    let mut table = DriverManager::get_driver_by_name(MAPINFO).ok()?.create_vector_only(&path).ok()?;
+    let mut layer = table.create_layer(LayerOptions { srs: Some(system), ..Default::default() }).ok()?;
+    layer.create_defn_fields(&[("id", sys::OGRFieldType::OFTInteger)]).ok()?;
+    layer.create_feature(Geometry::from_wkt("POINT (0 0)").ok()?).ok()?;
+    table.close().ok()?;
+    let table = drivers::open(&path, &[MAPINFO], &Options::default(), &mut Warnings::new(&Notes::default())).ok()?;
+    table.layer(0).ok()?.spatial_ref().map(corrected)
 }
 
 /// The definition to give GDAL for data that covers `extent`.
-pub fn expressed(crs: &Crs, extent: Bounds, notes: &Notes) -> Result<String> {
+pub fn expressed(crs: &Crs, extent: Bounds, is_mif: bool, notes: &Notes) -> Result<String> {
     // Finding out takes longer than writing a small table.
-    static EXACT: Mutex<Vec<(Crs, String)>> = Mutex::new(Vec::new());
-    if let Some((_, given)) = EXACT.lock().unwrap().iter().find(|(known, _)| known == crs) {
+    static EXACT: Mutex<Vec<(Crs, bool, String)>> = Mutex::new(Vec::new());
+    if let Some((.., given)) = EXACT.lock().unwrap().iter().find(|known| known.0 == *crs && known.1 == is_mif) {
         return Ok(given.clone());
     }
     let _quiet = Watch::new();
     let is_exact = |given: &String| {
         let Ok(ours) = spatial_ref(given) else { return false };
-        let clause = export(&ours).unwrap_or_default();
-        (ours.is_local() && import(&clause).is_some_and(|it| it.linear_units() == ours.linear_units()))
-            || read(&clause).is_some_and(|wkt| crs.same_as(&Crs::declared(&wkt)).unwrap_or(false))
+        let Some(theirs) = tried(&ours, is_mif) else { return false };
+        (ours.is_local() && theirs.linear_units() == ours.linear_units())
+            || theirs.to_wkt().is_ok_and(|wkt| crs.same_as(&Crs::declared(&wkt)).unwrap_or(false))
     };
     // GDAL matches more datums when it has their codes, which are slow to find.
     if let Some(given) = Some(crs.to_wkt()?).filter(is_exact).or_else(|| definition(crs).ok().filter(is_exact)) {
-        EXACT.lock().unwrap().push((crs.clone(), given.clone()));
+        EXACT.lock().unwrap().push((crs.clone(), is_mif, given.clone()));
         return Ok(given);
     }
 
@@ -75,11 +89,12 @@ pub fn expressed(crs: &Crs, extent: Bounds, notes: &Notes) -> Result<String> {
     let clause = export(&ours).unwrap_or_default();
     let places = if extent.is_empty() { Vec::new() } else { vec![extent.min, extent.max, extent.centre()] };
     let judge = |given: String| {
-        let stored = read(&export(&spatial_ref(&given).ok()?)?)?;
+        let stored = tried(&spatial_ref(&given).ok()?, is_mif)?.to_wkt().ok()?;
         let metres = displacement(&ours, &spatial_ref(&stored).ok()?, &places)?;
         (metres <= NEAR).then_some((metres, given, stored))
     };
-    let custom = || judge(with_custom_datum(&clause, &ours)?);
+    // A custom datum that reads back without its shift has been taken for another.
+    let custom = || judge(with_custom_datum(&clause, &ours)?).filter(|(.., stored)| stored.contains("TOWGS84"));
     let (metres, given, stored) = judge(given).or_else(custom).ok_or_else(|| {
         Error::failed(format!("MapInfo cannot express {crs}"))
             .help("reproject with to_crs = \"EPSG:…\" (flag: --to-crs), or write another format")

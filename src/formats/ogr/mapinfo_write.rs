@@ -39,7 +39,7 @@ pub fn fit(plan: &mut Plan<'_>, is_mif: bool) -> Result<()> {
 
     let extent = plan.spool.extent.union(label_boxes(plan, is_mif)?);
     match &plan.crs {
-        Some(crs) => plan.system = Some(super::mapinfo_crs::expressed(crs, extent, notes)?),
+        Some(crs) => plan.system = Some(super::mapinfo_crs::expressed(crs, extent, is_mif, notes)?),
         None if extent.is_empty() => {}
         None => notes.say("there is no coordinate system, so it is written as Non-Earth, in metres"),
     }

@@ -1,5 +1,6 @@
 //! The formats that are left to GDAL. GeoJSON and FlatGeobuf are read by it, and written without it.
 
+mod attributes;
 mod charset;
 mod columns;
 mod dialect;

@@ -32,8 +32,13 @@ struct Member {
 fn open_member(path: PathBuf, source: &Source<'_>, warnings: &mut Warnings) -> Result<Member> {
     let named = drivers::named(source.options.format.as_deref())?.map(|driver| driver.short_name());
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    // `zipped` gives a name of another kind only for a geodatabase.
-    let usual = Some(drivers::for_extension(&extension)).filter(|all| !all.is_empty()).unwrap_or(&[GEODATABASE]);
+    let usual = match drivers::for_extension(&extension) {
+        // A view can point anywhere, so none is looked for in a zip or behind another extension.
+        [] if extension == "vrt" => &["OGR_VRT"],
+        // A geodatabase's folder in a zip may have any name.
+        [] => &[GEODATABASE],
+        usual => usual,
+    };
     // Only LIBKML reads a KML file's attributes.
     let named = named.map(|name| if name == "KML" { vec![name, "LIBKML".into()] } else { vec![name] });
     let allowed = named.as_ref().map_or(usual.to_vec(), |names| names.iter().map(String::as_str).collect());

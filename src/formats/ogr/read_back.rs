@@ -64,7 +64,7 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
     }
     let options = ReadOptions { format: Some(driver.to_owned()), ..ReadOptions::default() };
     let source = Source { dataset: &dataset, options: &options, hints: &Hints::default(), notes: &Notes::default() };
-    // Some drivers deal features out to layers of their own, of which the fullest is compared.
+    // Some drivers deal features out to layers of their own, of which the likest in size is compared.
     let mut found = Vec::new();
     for layer in read::layers(&source).unwrap_or_default() {
         let (input, mut contents) =
@@ -75,13 +75,6 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
         }
         found.push((input.schema, contents));
     }
-    found.sort_by_key(|(_, contents)| {
-        contents.features.abs_diff(plan.spool.features().flatten().map(|it| it.len() as u64).sum())
-    });
-    let Some((schema, theirs)) = found.first() else {
-        notes.say(format!("GDAL cannot read this {driver} file back, so what the format changed is unknown"));
-        return Ok(());
-    };
     let mut ours = Contents::default();
     for batch in plan.spool.features() {
         let batch = batch?;
@@ -90,9 +83,16 @@ pub fn compare(plan: &Plan<'_>, driver: &str, path: &Path) -> Result<()> {
         };
         ours.add(&plan.fields.iter().zip(&plan.sources).map(convert).collect::<Result<Vec<_>>>()?, &batch.geometry)?;
     }
+    let Some((schema, theirs)) = found.iter().min_by_key(|(_, it)| it.features.abs_diff(ours.features)) else {
+        notes.say(format!("GDAL cannot read this {driver} file back, so what the format changed is unknown"));
+        return Ok(());
+    };
 
     let lost = |what: String| match plan.target.options.truncate {
-        true => Ok(notes.say(what)),
+        true => {
+            notes.say(what);
+            Ok(())
+        }
         false => Err(Error::failed(what)
             .help("write another format, or accept the loss with truncate = true (flag: --truncate)")),
     };

@@ -9,6 +9,15 @@ pub fn is_url(text: &str) -> bool {
     SCHEMES.iter().any(|scheme| text.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
 }
 
+/// ogr2ogr's `PG:` form, another scheme, or a URL with its start mangled. Such text must not become a path.
+pub fn is_mistyped_url(text: &str) -> bool {
+    let (lower, first_part) = (text.to_ascii_lowercase(), text.split('/').next().unwrap_or_default());
+    let has_login = first_part.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+    lower.starts_with("pg:")
+        || has_login
+        || (lower.starts_with("postg") && (lower.contains(":/") || lower.contains("//")))
+}
+
 /// Where the passwords are in one URL, or in text that ends with one. People do not escape them, so this errs on the long side.
 fn passwords(url: &str) -> Vec<Range<usize>> {
     let in_user = url.find("://").and_then(|scheme| Some(scheme + 4 + url[scheme + 3..].find(':')?..url.rfind('@')?));
@@ -54,14 +63,23 @@ pub fn masked(text: &str) -> String {
         .collect()
 }
 
-/// `db_password = "x"` in a pipeline's parameters, or `password=x` in an argument.
+/// `db_password = "x"` in a pipeline's parameters, `password=x` in an argument, or `me:x@host` without its scheme.
 fn masked_setting(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let value = |(at, word): (usize, &str)| {
         let rest = text[at + word.len()..].trim_start().strip_prefix('=')?;
         Some(text.len() - rest.trim_start().len())
     };
-    lower.match_indices("password").find_map(value).map_or(text.to_owned(), |start| format!("{}***", &text[..start]))
+    let text = lower
+        .match_indices("password")
+        .find_map(value)
+        .map_or(text.to_owned(), |start| format!("{}***", &text[..start]));
+    let login =
+        |word: &str| match word.rsplit_once('@').and_then(|(login, host)| Some((login.rsplit_once(':')?.0, host))) {
+            Some((user, host)) => format!("{user}:***@{host}"),
+            None => word.to_owned(),
+        };
+    text.split(' ').map(login).collect::<Vec<_>>().join(" ")
 }
 
 /// Overwrites this process's own arguments where they hold a password, on Linux. Read them first.
@@ -99,6 +117,7 @@ mod tests {
                 "postgres://db:5432/gis?Password=***&sslmode=require",
             ),
             ("postgresql://a:x@h/d and postgresql://b:y@h/d", "postgresql://a:***@h/d and postgresql://b:***@h/d"),
+            ("dataset = 'postgresql:/me:x@db/gis'", "dataset = 'postgresql:/me:***@db/gis'"),
             ("2 │ db_password = abc", "2 │ db_password = ***"),
             ("postgresql://db:5432/gis#t: no a@b", "postgresql://db:5432/gis#t: no a@b"),
             ("postgresql://me@db:5432/gis#t: no a@b", "postgresql://me@db:5432/gis#t: no a@b"),

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::run_flags;
 use super::step_flags::StepFlags;
 use crate::error::{Error, Result};
+use crate::formats::Existing;
 use crate::transformers;
 
 pub struct Shortcut {
@@ -103,6 +104,14 @@ impl Shortcut {
             [only] => Value::from(only.as_str()),
             ref all => all.iter().map(|it| it.as_str()).collect(),
         };
+        // `convert *.shp` makes the last input the output, and "pass --overwrite" would be bad advice.
+        if let (Some(last), true) = (datasets("OUTPUT").as_str(), datasets(&self.inputs[0].to_uppercase()).is_array())
+            && std::path::Path::new(last).exists()
+            && run_flags::options(matches).existing == Existing::Refuse
+        {
+            return Err(Error::failed(format!("the last name, {last}, is taken as the output, and exists already"))
+                .help("add the output's name if you left it out; otherwise pass --overwrite or --append"));
+        }
         for (name, reader) in self.inputs.iter().zip(&flags.readers) {
             add(name, "Reader", vec![("dataset", datasets(&name.to_uppercase()))], reader)?;
         }

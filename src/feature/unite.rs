@@ -68,12 +68,17 @@ pub fn require_one_crs<'a>(inputs: impl Iterator<Item = (String, &'a Schema)>, n
         let margin = all.size()[0].max(all.size()[1]);
         Bounds { min: all.min.map(|edge| edge - margin), max: all.max.map(|edge| edge + margin) }
     });
-    for (name, schema) in &unknown {
-        if around.zip(schema.extent).is_some_and(|(around, extent)| !around.intersects(&extent)) {
+    for (name, schema) in unknown.iter().filter(|(_, schema)| schema.rows != Some(0)) {
+        let doubt = match around.zip(schema.extent) {
+            Some((around, extent)) if around.intersects(&extent) => None,
+            Some(_) => Some("lies far from"),
+            None => Some("cannot be shown to lie near"),
+        };
+        if let Some(doubt) = doubt {
             return Err(Error::failed(format!(
-                "{name} has no coordinate system, and lies far from {first}, which is in {ours}"
+                "{name} has no coordinate system, and {doubt} {first}, which is in {ours}"
             ))
-            .help("give it a .prj file, or a Reader of its own with crs = \"EPSG:…\""));
+            .help("say which system it is in, with a .prj file or with crs = \"EPSG:…\" on its Reader (flag: --crs)"));
         }
         notes.say(format!("{name} has no coordinate system, and is taken to share the others'"));
     }

@@ -49,6 +49,10 @@ impl Dataset {
                 url: Some(url.into()),
             });
         }
+        if secrets::is_mistyped_url(text) && !folder.join(text).exists() {
+            return Err(Error::usage("a dataset looks like a database, but is not written as one")
+                .help("write it as postgresql://user@host/db#table"));
+        }
         let (text, folder) = &relative_to_home(text, folder);
         // A `#` starts the layer only after an extension, so `Lot #5/a.shp` is a path.
         let whole = Self::file(folder.join(text));

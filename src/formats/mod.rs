@@ -22,6 +22,8 @@ pub use publication::Publication;
 
 use self::append::Append;
 use crate::error::{Error, Result};
+use crate::geometry::Family;
+use crate::notes::Notes;
 
 type Create = fn(Target) -> Result<Box<dyn Output>>;
 
@@ -76,8 +78,13 @@ fn choose_format(dataset: &Dataset, named: Option<&str>, options: &impl serde::S
     let format =
         named.filter(|_| dataset.url().is_none()).map(by_name).or_else(|| format_of(dataset)).ok_or_else(|| {
             let known: Vec<&str> = FORMATS.iter().flat_map(|format| format.extensions).copied().collect();
-            Error::usage(format!("the format of {dataset} is unknown"))
-                .help(format!("use one of .{}, or name a GDAL driver with format = \"…\"", known.join(", .")))
+            let unknown = Error::usage(format!("the format of {dataset} is unknown"));
+            if dataset.path.is_dir() {
+                unknown.help(format!("it is a folder: read its files with '{dataset}/*.shp'"))
+            } else {
+                unknown
+            }
+            .help(format!("use one of .{}, or name a GDAL driver with format = \"…\"", known.join(", .")))
         })?;
     let options = serde_json::to_value(options)?;
     let given = options.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != false);
@@ -114,11 +121,31 @@ pub fn create(mut target: Target) -> Result<Box<dyn Output>> {
     let writing = format.writing.as_ref();
     let writing =
         writing.ok_or_else(|| Error::usage(format!("{}: {} can only be read", target.dataset, format.name)))?;
+    spare_other_layers(&target)?;
     let fields = &target.schema.fields;
     let kept: Vec<usize> = (0..fields.len()).filter(|at| writing.keeps_styles || !fields[*at].is_style()).collect();
     target.schema.fields = kept.iter().map(|at| fields[*at].clone()).collect();
     let output = append::create(writing, target)?;
     Ok(output::adapted(output, move |features| Box::new(features.map(move |batch| Ok(batch?.project(&kept))))))
+}
+
+/// These files can hold several layers, but are written whole, with one.
+fn spare_other_layers(target: &Target) -> Result<()> {
+    let (dataset, notes) = (&Dataset::file(target.dataset.path.clone()), &Notes::default());
+    if !["zip", "kml", "kmz", "gml"].contains(&dataset.extension().as_str()) || !dataset.path.is_file() {
+        return Ok(());
+    }
+    let names = layers(&Source { dataset, options: &ReadOptions::default(), hints: &Hints::default(), notes })
+        .unwrap_or_default();
+    let parts = Family::ALL.map(|family| dataset.with_stem_suffix(family.noun()).stem());
+    if names.len() > 1 && !names.iter().all(|name| parts.contains(name)) {
+        return Err(Error::failed(format!(
+            "{dataset} has the layers {}, and writing it would lose them all",
+            names.join(", ")
+        ))
+        .help("write another file, or remove this one first"));
+    }
+    Ok(())
 }
 
 /// Where the layer for one step's rejects goes, of those that share `dataset`.

@@ -283,20 +283,8 @@ impl<'a, P: Iterator<Item = Path<'a>>> Writer<'_, P> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::to_wkt;
+    use super::super::testing::{SAMPLES, to_wkt};
     use super::*;
-
-    const SAMPLES: [&str; 9] = [
-        "POINT (1.5 -2)",
-        "POINT Z EMPTY",
-        "LINESTRING Z (1 2 3,4 5 6)",
-        "POLYGON EMPTY",
-        "POLYGON M ((0 0 1,9 0 2,0 9 3,0 0 1),(1 1 4,1 2 5,2 1 6,1 1 4))",
-        "MULTIPOINT ZM ((1 2 3 4),(5 6 7 8))",
-        "MULTIPOLYGON (((0 0,1 0,0 1,0 0)),((5 5,6 5,5 6,5 5)))",
-        "MULTILINESTRING EMPTY",
-        "GEOMETRYCOLLECTION (MULTIPOINT ((1 2)),GEOMETRYCOLLECTION (POINT (3 4)),LINESTRING (0 0,1 1))",
-    ];
 
     /// As we write it and as GDAL does. What `peek` promised is checked on the way.
     fn rewritten(text: &str) -> Option<[String; 2]> {

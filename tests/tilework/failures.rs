@@ -115,3 +115,36 @@ fn a_stopped_run_leaves_nothing() {
     assert_eq!(error.kind(), tilework::ErrorKind::Stopped);
     assert_eq!(sandbox.snapshot().into_keys().collect::<Vec<_>>(), ["script", "started", "worker"]);
 }
+
+#[test]
+fn slips_that_would_destroy_data_or_show_a_password_are_refused() {
+    let sandbox = Sandbox::town();
+    sandbox.fails(
+        "convert addresses.shp zones.tab parcels.shp",
+        1,
+        &["the last name, parcels.shp, is taken as the output"],
+    );
+    for name in ["postgresql:/me:secret@127.0.0.1/db#t", "me:secret@127.0.0.1/db#t.shp", "'PG:user=me password=secret'"]
+    {
+        let (status, said) = sandbox.try_run(&format!("convert zones.tab {name}"));
+        assert!(status == 2 && said.contains("postgresql://user@host") && !said.contains("secret"), "{said}");
+    }
+    let folder = |name: &str| {
+        format!(
+            "<Folder><name>{name}</name><Placemark><Point><coordinates>1,2</coordinates></Point></Placemark></Folder>"
+        )
+    };
+    sandbox.write(
+        "two.kml",
+        format!(
+            "<kml xmlns='http://www.opengis.net/kml/2.2'><Document>{}{}</Document></kml>",
+            folder("a"),
+            folder("b")
+        ),
+    );
+    sandbox.fails("convert zones.tab two.kml --overwrite", 1, &["has the layers a, b"]);
+    let feature = r#"{"type":"Feature","id":"A1","properties":{"n":12345678901234567890},"geometry":null}"#;
+    sandbox.write("own.geojson", format!(r#"{{"type":"FeatureCollection","features":[{feature}]}}"#));
+    sandbox.fails("convert zones.tab own.geojson --append", 2, &["could change what it holds"]);
+    sandbox.fails("convert own.geojson out.csv", 1, &["past 64 bits"]);
+}

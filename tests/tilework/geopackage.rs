@@ -387,3 +387,13 @@ fn a_layer_is_added_to_the_file_that_a_link_points_to() {
     sandbox.run("convert real.gpkg link.gpkg");
     assert_eq!(sandbox.read("real.gpkg#link").wkts(), ["POINT (1 2)"]);
 }
+
+#[test]
+fn appending_without_a_name_goes_to_the_only_layer() {
+    let sandbox = Sandbox::town();
+    sandbox.run("convert parcels.shp 'town.gpkg#lots'");
+    sandbox.run("convert parcels.shp town.gpkg --append");
+    assert_eq!(sandbox.read("town.gpkg#lots").rows.len(), 720);
+    sandbox.run("convert zones.tab 'town.gpkg#zones'");
+    sandbox.fails("convert parcels.shp town.gpkg --append", 2, &["2 layers"]);
+}

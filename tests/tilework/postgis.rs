@@ -456,3 +456,16 @@ fn a_password_shows_nowhere() {
         assert!(shown.contains("postgresql://") && !shown.contains("s3cret"), "{shown}");
     }
 }
+
+#[test]
+fn appending_guesses_neither_a_system_nor_a_dates_order() {
+    let (sandbox, database) = (Sandbox::new(), Database::new());
+    sandbox.write("good.csv", "day,longitude,latitude\n2024-02-01,5,50\n");
+    sandbox.write("metres.csv", "day,x,y\n2024-02-01,500000,5000000\n");
+    sandbox.write("dates.csv", "day,longitude,latitude\n01/02/2024,5,50\n");
+    let line = |file: &str| format!("convert {file} {} --append", database.table("Visits"));
+    assert_says(&sandbox.run(&line("good.csv")), &["the table is named \"visits\""]);
+    sandbox.fails(&line("metres.csv"), 1, &["has no coordinate system", "--crs"]);
+    sandbox.fails(&line("dates.csv"), 1, &["not a date with its year first"]);
+    assert_eq!(database.sql("SELECT day FROM Visits"), "2024-02-01");
+}

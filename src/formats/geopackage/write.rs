@@ -55,6 +55,14 @@ pub fn create(mut target: Target) -> Result<Box<dyn Output>> {
     let mut output = LayerOutput { target, name, exists: false };
     let dataset = &output.target.dataset;
     if staged::has_content(&dataset.path) {
+        if output.target.existing == Existing::Append && dataset.layer.is_none() {
+            let names = Snapshot::open(&dataset.path)
+                .and_then(|it| super::layer::names(&it.connection))
+                .in_file(&dataset.path)?;
+            if !names.is_empty() && !names.iter().any(|name| name.eq_ignore_ascii_case(&output.name)) {
+                output.name = names[dataset.choose_layer(&names).in_file(&dataset.path)?].clone();
+            }
+        }
         let old = Snapshot::open(&dataset.path).and_then(|snapshot| output.claim(&snapshot.connection));
         output.exists = old.map_err(|error| error.within(dataset))?.is_some();
     }

@@ -44,6 +44,10 @@ impl Watch {
     pub fn check(&self, warnings: &mut Warnings) -> Result<()> {
         let Heard { failure, warnings: heard } = HEARD.take();
         for warning in heard {
+            if warning.contains("Will be clamped") {
+                return Err(Error::failed("it has an integer past 64 bits, which GDAL would change")
+                    .help("put such numbers in quotes, so that they are read as text"));
+            }
             if keep(&mut warnings.told, &warning) {
                 warnings.notes.say(format!("GDAL warns: {warning}"));
             }

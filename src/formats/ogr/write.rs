@@ -46,14 +46,18 @@ fn xml_names(fields: &[Field]) -> Vec<String> {
 pub fn create(target: Target) -> Result<Box<dyn Output>> {
     options(&target)?;
     let name = driver(&target)?.short_name();
-    if target.existing == Existing::Append && name.ends_with("KML") && target.dataset.path.exists() {
-        return Err(Error::usage(format!("{}: appending would lose its styles and folders", target.dataset))
-            .help("convert the old and the new data together into another file"));
-    }
     let names = match name.as_str() {
         GEODATABASE => return geodatabase::create(target),
         MAPINFO => mapinfo_write::names,
-        "GML" => xml_names,
+        "FlatGeobuf" => same_names,
+        // These hold more than GDAL reads: ids, styles, folders, members of their own.
+        _ if target.existing == Existing::Append && target.dataset.path.exists() => {
+            return Err(Error::usage(format!(
+                "{}: appending would write it anew, and could change what it holds",
+                target.dataset
+            ))
+            .help("convert the old and the new data together into another file"));
+        }
         _ => same_names,
     };
     appending_by_rewriting(target, names, |target| file_output(target, GdalFile))

@@ -113,7 +113,14 @@ fn converted(client: &mut Client, target: &Target, at: usize, to: &str) -> Resul
             (value.clone(), Some(format!("({value} AT TIME ZONE 'UTC') <> {own}")))
         }
         "D" if is_text && (to.starts_with("date") || is_zoned(to).is_some()) => {
-            (cast.clone(), Some(format!("{cast}::timestamptz{list} <> {own}::timestamptz{list}")))
+            // The server would settle 01/02/2024 by its own DateStyle.
+            let is_changed = format!("{cast}::timestamptz{list} <> {own}::timestamptz{list}");
+            (
+                cast.clone(),
+                Some(format!(
+                    "CASE WHEN {own}::text ~ '^[{{\" ]*([0-9]{{4}}|}})' THEN {is_changed} ELSE {own} IS NOT NULL END"
+                )),
+            )
         }
         _ if is_text && !is_whole => (cast, None),
         _ => (cast.clone(), Some(format!("{cast}::{from} <> {own}"))),
@@ -123,7 +130,12 @@ fn converted(client: &mut Client, target: &Target, at: usize, to: &str) -> Resul
     let changed = client.query_one(&format!("SELECT min(feature), count(*) FROM {STAGE} WHERE {is_changed}"), &[]);
     let changed = changed.map_err(|it| Error::from(it).within(format!("\"{}\" does not fit {to}", field.name)))?;
     let Some(first) = changed.get::<_, Option<i64>>(0) else { return Ok(value) };
-    let (why, is_cut) = (format!("\"{}\" has a value that {to} cannot hold", field.name), is_text && class == "S");
+    let what = if is_text && class == "D" {
+        format!("text that is not a {to} with its year first")
+    } else {
+        format!("a value that {to} cannot hold")
+    };
+    let (why, is_cut) = (format!("\"{}\" has {what}", field.name), is_text && class == "S");
     lose(
         target,
         first as usize,

@@ -80,9 +80,14 @@ impl TableWriter {
         if !facts.get::<_, bool>(2) && !target.schema.geometry.is_none() {
             return Err(Error::failed("the database has no PostGIS").help("run CREATE EXTENSION postgis in it"));
         }
-        let mut sql = format!("{}.{}", quoted(&schema), quoted(&name.table));
-        name.schema = Some(schema);
+        name.schema = Some(schema.clone());
         let (table, mut locks_out) = (Table::find(client, &name)?, false);
+        let lower = name.table.to_lowercase();
+        if table.is_none() && !name.is_quoted && !target.options.postgis.keep_case && lower != name.table {
+            target.notes.say(format!("the table is named \"{lower}\""));
+            name.table = lower;
+        }
+        let mut sql = format!("{}.{}", quoted(&schema), quoted(&name.table));
         if let Some(table) = &table {
             target.existing.permit("the table")?;
             (sql, locks_out) = (table.sql.clone(), true);

@@ -16,6 +16,8 @@ pub struct Shortcut {
     /// The readers' names, in the order of the transformer's input ports.
     inputs: &'static [&'static str],
     transformer: Option<&'static str>,
+    /// The output port that is written. With one for each input, `--keep` chooses.
+    ports: &'static [&'static str],
 }
 
 pub const ALL: &[Shortcut] = &[
@@ -25,6 +27,7 @@ pub const ALL: &[Shortcut] = &[
         example: "tilework convert Zones.tab zones.shp --to-crs EPSG:4326 --where \"ZONE LIKE 'RS%'\"",
         inputs: &["input"],
         transformer: None,
+        ports: &[],
     },
     Shortcut {
         name: "overlay",
@@ -32,6 +35,39 @@ pub const ALL: &[Shortcut] = &[
         example: "tilework overlay addresses.shp Zones.tab zoned.shp",
         inputs: &["points", "areas"],
         transformer: Some("PointOnAreaOverlayer"),
+        ports: &["point", "area"],
+    },
+    Shortcut {
+        name: "relate",
+        about: "Give features the attributes of those that they intersect, contain or lie near",
+        example: "tilework relate buildings.shp Zones.tab zoned.shp --predicate within",
+        inputs: &["requestors", "suppliers"],
+        transformer: Some("SpatialRelator"),
+        ports: &["output"],
+    },
+    Shortcut {
+        name: "buffer",
+        about: "Grow or shrink features by a distance",
+        example: "tilework buffer hydrants.shp covered.shp --distance '80 ft' --dissolve",
+        inputs: &["input"],
+        transformer: Some("Bufferer"),
+        ports: &["buffered"],
+    },
+    Shortcut {
+        name: "tile",
+        about: "Cut features along a grid",
+        example: "tilework tile parcels.shp tiled.shp --size 500",
+        inputs: &["input"],
+        transformer: Some("Tiler"),
+        ports: &["tiled"],
+    },
+    Shortcut {
+        name: "validate",
+        about: "Write every feature with a verdict on its geometry, repaired if you ask",
+        example: "tilework validate parcels.shp checked.gpkg --repair",
+        inputs: &["input"],
+        transformer: Some("GeometryValidator"),
+        ports: &["all"],
     },
 ];
 
@@ -57,11 +93,6 @@ impl Shortcut {
         Flags { readers, transformer, writer }
     }
 
-    /// The output ports that `--keep` chooses from, where there is a choice.
-    fn ports(&self) -> &'static [&'static str] {
-        self.transformer.and_then(|name| transformers::find(name).ok()).map_or(&[], |entry| entry.outputs)
-    }
-
     pub fn command(&self) -> Command {
         let Flags { readers, transformer, writer } = self.flags();
         let dataset = |name: &&str| {
@@ -80,7 +111,7 @@ impl Shortcut {
             .after_help(format!("Example:\n  {}", self.example))
             .args(self.inputs.iter().map(dataset))
             .arg(Arg::new("OUTPUT").required(true).help("The dataset to write"))
-            .args((self.ports().len() > 1).then(|| keep.help("Which input's features to write")))
+            .args((self.ports.len() > 1).then(|| keep.help("Which input's features to write")))
             .arg(print.help("Print this command as a pipeline file, and run nothing"))
             .args(transformer.iter().flat_map(StepFlags::args))
             .args(readers[0].args().map(aliased))
@@ -121,7 +152,7 @@ impl Shortcut {
             add(self.name, kind, ports.map(|(port, reader)| (*port, (*reader).into())).collect(), transformer)?;
             let kept = matches.try_get_one::<String>("keep").ok().flatten();
             let port = self.inputs.iter().position(|name| kept.is_some_and(|kept| kept == name)).unwrap_or(0);
-            last = format!("{}.{}", self.name, self.ports()[port]);
+            last = format!("{}.{}", self.name, self.ports[port]);
         }
         add("write", "Writer", vec![("input", last.into()), ("dataset", datasets("OUTPUT"))], &flags.writer)?;
         toml::to_string(&serde_json::json!({ "steps": steps })).map_err(|error| Error::usage(error.to_string()))

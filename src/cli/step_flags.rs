@@ -40,7 +40,8 @@ impl StepFlags {
             let default = parameter.default.as_ref().and_then(Value::as_str).map(|it| format!(" [default: {it}]"));
             let help = parameter.help.trim_end_matches('.').to_owned() + &default.unwrap_or_default();
             let arg = Arg::new(name.clone()).long(name.clone()).help(help).help_heading(self.heading.clone());
-            let arg = arg.required(parameter.is_required);
+            let arg =
+                arg.required(parameter.is_required).visible_aliases((name == "predicates").then_some("predicate"));
             match &parameter.kind {
                 ValueKind::Flag => arg.action(ArgAction::SetTrue),
                 ValueKind::Choice(choices) if !parameter.is_list => arg.value_name(choices.join("|")),

@@ -68,7 +68,8 @@ impl Crs {
         }
     }
 
-    pub(super) fn text(&self) -> &str {
+    /// What [`Self::declared`] makes the same system from.
+    pub fn text(&self) -> &str {
         &self.0.text
     }
 
@@ -92,7 +93,31 @@ impl Crs {
     }
 
     pub fn is_geographic(&self) -> Result<bool> {
-        Ok(self.object()?.horizontal().unbound().is_geographic())
+        Ok(self.map()?.is_geographic())
+    }
+
+    /// Metres or radians in a unit of x.
+    pub(super) fn unit(&self) -> Result<f64> {
+        self.map()?.axis(0).map(|(_, unit)| unit).ok_or_else(|| Error::failed(format!("{self} has no unit")))
+    }
+
+    /// Without heights, and without its own shift to WGS 84.
+    pub(super) fn map(&self) -> Result<Object> {
+        Ok(self.object()?.unbound().horizontal().unbound())
+    }
+
+    pub(super) fn unbound(&self) -> Result<Self> {
+        self.derived(Some(self.map()?))
+    }
+
+    /// Longitude and latitude on the same datum.
+    pub(super) fn geodetic(&self) -> Result<Self> {
+        self.derived(self.map()?.geodetic())
+    }
+
+    fn derived(&self, object: Option<Object>) -> Result<Self> {
+        let wkt = object.and_then(|object| object.wkt(proj_sys::PJ_WKT_TYPE_PJ_WKT2_2019));
+        wkt.as_deref().map(Self::declared).ok_or_else(|| Error::usage(format!("{self} has no known place on Earth")))
     }
 
     /// The code of an EPSG system that means the same.

@@ -94,24 +94,33 @@ impl Object {
         Self::own(unsafe { sys::proj_normalize_for_visualization(self.context(), self.0) }, &self.1).unwrap_or(self)
     }
 
-    pub fn is_north_first(&self) -> bool {
-        let system = Self::own(unsafe { sys::proj_crs_get_coordinate_system(self.context(), self.0) }, &self.1);
-        system.is_some_and(|system| unsafe {
-            let (mut direction, none) = (null(), null_mut());
+    pub fn geodetic(&self) -> Option<Self> {
+        Self::own(unsafe { sys::proj_crs_get_geodetic_crs(self.context(), self.0) }, &self.1)
+    }
+
+    /// An axis's direction, and the metres or radians in its unit.
+    pub fn axis(&self, number: c_int) -> Option<(String, f64)> {
+        let system = Self::own(unsafe { sys::proj_crs_get_coordinate_system(self.context(), self.0) }, &self.1)?;
+        let (mut direction, mut unit, none) = (null(), 0.0, null_mut());
+        unsafe {
             sys::proj_cs_get_axis_info(
                 self.context(),
                 system.0,
-                1,
+                number,
                 none,
                 none,
                 &mut direction,
-                null_mut(),
+                &mut unit,
                 none,
                 none,
                 none,
-            );
-            copied(direction).as_deref() == Some("east")
-        })
+            )
+        };
+        Some((copied(direction)?, unit))
+    }
+
+    pub fn is_north_first(&self) -> bool {
+        self.axis(1).is_some_and(|(direction, _)| direction == "east")
     }
 
     pub fn is_equivalent(&self, other: &Self) -> bool {

@@ -4,7 +4,6 @@
 //! result depends on nothing else. Z and M are left as they are.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
 use proj::Proj;
 use schemars::JsonSchema;
@@ -44,7 +43,7 @@ struct Engine {
 }
 
 thread_local! {
-    static ENGINES: RefCell<HashMap<[String; 2], Engine>> = RefCell::default();
+    static ENGINES: RefCell<Vec<([Crs; 2], Engine)>> = RefCell::default();
 }
 
 impl Engine {
@@ -79,10 +78,12 @@ impl Engine {
 
 fn with_engine<R>(from: &Crs, to: &Crs, work: impl FnOnce(&mut Engine) -> R) -> Result<R> {
     ENGINES.with_borrow_mut(|engines| {
-        Ok(work(match engines.entry([from, to].map(|crs| crs.text().to_owned())) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(new) => new.insert(Engine::new(from, to)?),
-        }))
+        let at =
+            engines.iter().position(|([source, target], _)| source == from && target == to).unwrap_or(engines.len());
+        if at == engines.len() {
+            engines.push(([from.clone(), to.clone()], Engine::new(from, to)?));
+        }
+        Ok(work(&mut engines[at].1))
     })
 }
 
@@ -103,7 +104,7 @@ impl Reprojection {
     pub fn new(from: &Crs, to: &Crs, shift: &DatumShift) -> Result<Self> {
         let operations = with_engine(from, to, |engine| engine.operations.clone())?;
         for crs in [from, to] {
-            let map = crs.object()?.unbound().horizontal().unbound();
+            let map = crs.map()?;
             if !map.is_geographic() && !map.is_projected() {
                 return Err(Error::usage(format!("{crs} is neither a map projection nor longitude and latitude")));
             }
@@ -149,6 +150,11 @@ impl Reprojection {
             });
         }
         Ok(geometries.with_xy(moved))
+    }
+
+    /// One place, unreported.
+    pub fn point(&self, place: Xy) -> Option<Xy> {
+        with_engine(&self.from, &self.to, |engine| self.transform(engine, place).ok()).ok()?.map(|(_, moved)| moved)
     }
 
     fn transform(&self, engine: &mut Engine, [x, y]: Xy) -> Result<(usize, Xy), &'static str> {

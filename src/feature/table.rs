@@ -4,7 +4,8 @@ use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_schema::DataType;
 
 use super::Batch;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::geometry::Geometry;
 
 /// Batches stay as they came, in memory or mapped from scratch files; nothing is joined up.
 #[derive(Default)]
@@ -16,13 +17,17 @@ pub struct Table {
 }
 
 impl Table {
-    /// The caller keeps the total under `u32::MAX` rows.
-    pub fn push(&mut self, batch: Batch) {
+    pub fn push(&mut self, batch: Batch) -> Result<()> {
+        // Row ids and counts are 32 bits wide.
+        if self.rows + batch.len() > i32::MAX as usize {
+            return Err(Error::failed(format!("a step can hold up to {} features of an input", i32::MAX)));
+        }
         if !batch.is_empty() {
             self.starts.push(self.rows as u32);
             self.rows += batch.len();
             self.batches.push(batch);
         }
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
@@ -34,18 +39,26 @@ impl Table {
         self.starts.iter().copied().zip(&self.batches)
     }
 
+    #[inline]
+    fn place(&self, id: u32) -> (usize, usize) {
+        let batch = self.starts.partition_point(|start| *start <= id) - 1;
+        (batch, (id - self.starts[batch]) as usize)
+    }
+
+    #[inline]
+    pub fn geometry(&self, id: u32) -> Geometry<'_> {
+        let (batch, row) = self.place(id);
+        self.batches[batch].geometry.get(row)
+    }
+
     /// Gathers attributes, given by position and type, for these row ids. No id gives nulls.
     pub fn gather(
         &self,
         attributes: &[(usize, DataType)],
         ids: impl Iterator<Item = Option<u32>>,
     ) -> Result<Vec<ArrayRef>> {
-        let place = |id: u32| {
-            let batch = self.starts.partition_point(|start| *start <= id) - 1;
-            (batch, (id - self.starts[batch]) as usize)
-        };
         let null_place = (self.batches.len(), 0);
-        let places: Vec<(usize, usize)> = ids.map(|id| id.map_or(null_place, place)).collect();
+        let places: Vec<(usize, usize)> = ids.map(|id| id.map_or(null_place, |id| self.place(id))).collect();
         // Without a null among its sources, `interleave` skips validity altogether.
         let needs_null = places.is_empty() || places.contains(&null_place);
         let column = |(at, data_type): &(usize, DataType)| {

@@ -64,10 +64,11 @@ pub fn require_one_crs<'a>(inputs: impl Iterator<Item = (String, &'a Schema)>, n
         }
     }
     // Sheets lie side by side, so one without a system may be as far off as all the others are wide.
-    let around = known.iter().map(|(_, schema)| schema.extent).collect::<Option<Bounds>>().map(|all| {
-        let margin = all.size()[0].max(all.size()[1]);
-        Bounds { min: all.min.map(|edge| edge - margin), max: all.max.map(|edge| edge + margin) }
-    });
+    let around = known
+        .iter()
+        .map(|(_, schema)| schema.extent)
+        .collect::<Option<Bounds>>()
+        .map(|all| all.grown([all.size()[0].max(all.size()[1]); 2]));
     for (name, schema) in unknown.iter().filter(|(_, schema)| schema.rows != Some(0)) {
         let doubt = match around.zip(schema.extent) {
             Some((around, extent)) if around.intersects(&extent) => None,

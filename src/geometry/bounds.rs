@@ -44,6 +44,13 @@ impl Bounds {
         (0..2).all(|axis| self.min[axis] <= other.min[axis] && other.max[axis] <= self.max[axis])
     }
 
+    pub fn grown(&self, margin: Xy) -> Self {
+        Self {
+            min: [0, 1].map(|axis| self.min[axis] - margin[axis]),
+            max: [0, 1].map(|axis| self.max[axis] + margin[axis]),
+        }
+    }
+
     pub fn centre(&self) -> Xy {
         [0, 1].map(|axis| self.min[axis] / 2.0 + self.max[axis] / 2.0)
     }

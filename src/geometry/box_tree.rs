@@ -75,8 +75,17 @@ impl BoxTree {
     /// Calls `found` once for each item that may meet `query`, in no useful order.
     #[inline]
     pub fn search(&self, query: &Bounds, mut found: impl FnMut(u32)) {
+        self.any(query, |item| {
+            found(item);
+            false
+        });
+    }
+
+    /// As `search`, but it stops at the first item for which `test` holds.
+    #[inline]
+    pub fn any(&self, query: &Bounds, mut test: impl FnMut(u32) -> bool) -> bool {
         if self.items.is_empty() {
-            return;
+            return false;
         }
         let query = round(query, self.origin).map(f32x4::splat);
         let root = self.levels.len() - 1;
@@ -87,7 +96,7 @@ impl BoxTree {
         loop {
             if waiting[level] == 0 {
                 if level == root {
-                    return;
+                    return false;
                 }
                 (level, node) = (level + 1, node / FAN_OUT);
                 continue;
@@ -95,7 +104,9 @@ impl BoxTree {
             let child = node * FAN_OUT + waiting[level].trailing_zeros() as usize;
             waiting[level] &= waiting[level] - 1;
             if level == 0 {
-                found(self.items[child]);
+                if test(self.items[child]) {
+                    return true;
+                }
             } else {
                 (level, node) = (level - 1, child);
                 waiting[level] = self.levels[level][node].meeting(&query);

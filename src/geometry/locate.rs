@@ -4,14 +4,13 @@
 //! follows the even-odd rule over all rings, so invalid polygons have an answer too. A ring that
 //! is not closed is taken as closed. The polygons of a collection may overlap, and are tested one by one.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use super::{Bounds, BoxTree, Geometry, Kind, Role, Xy};
+use super::{Bounds, EdgeTree, Geometry, Kind, Role, Xy, orientation};
 
 /// Areas with more coordinates than this are indexed when first asked.
 const SCANNED_COORDINATES: usize = 48;
-/// Edges under one box of an index.
-const RUN: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
@@ -25,10 +24,22 @@ pub enum Location {
 pub struct AreaLocator(OnceLock<Box<EdgeIndex>>);
 
 impl AreaLocator {
+    /// The area's edges, if it is large enough to have an index.
+    #[inline]
+    pub fn edges(&self, area: Geometry<'_>) -> Option<&EdgeTree> {
+        self.index(area).map(|index| &index.edges)
+    }
+
+    #[inline]
+    fn index(&self, area: Geometry<'_>) -> Option<&EdgeIndex> {
+        let is_large = self.0.get().is_some() || area.xy().len() > SCANNED_COORDINATES;
+        is_large.then(|| &**self.0.get_or_init(|| Box::new(EdgeIndex::new(area))))
+    }
+
     #[inline]
     pub fn locate(&self, area: Geometry<'_>, point: Xy) -> Location {
-        if self.0.get().is_some() || area.xy().len() > SCANNED_COORDINATES {
-            return self.0.get_or_init(|| Box::new(EdgeIndex::new(area))).locate(area, point);
+        if let Some(index) = self.index(area) {
+            return index.locate(area, point);
         }
         let mut best = Location::Outside;
         let mut ray = Ray::from(point);
@@ -75,8 +86,7 @@ impl Ray {
         if ((from[1] < y) & (to[1] < y)) | ((from[1] > y) & (to[1] > y)) {
             return;
         }
-        let coordinate = |[x, y]: Xy| robust::Coord { x, y };
-        let side = robust::orient2d(coordinate(from), coordinate(to), coordinate(self.point));
+        let side = orientation(from, to, self.point);
         if side == 0.0 {
             self.touched |= from[0].min(to[0]) <= x && x <= from[0].max(to[0]);
         } else {
@@ -94,18 +104,11 @@ impl Ray {
     }
 }
 
-/// Up to [`RUN`] consecutive edges, or the edge that closes an open ring if `first > last`.
-struct Run {
-    first: u32,
-    last: u32,
-    /// Runs of one member share an even-odd count.
-    member: u32,
-}
-
 /// A tree of a large area's edges, under a raster that settles the points away from any edge.
 struct EdgeIndex {
-    runs: Vec<Run>,
-    tree: BoxTree,
+    edges: EdgeTree,
+    /// For a collection, the first coordinate of each polygon, since each has its own even-odd count.
+    members: Vec<usize>,
     bounds: Bounds,
     side: usize,
     cells_per_unit: Xy,
@@ -116,25 +119,15 @@ struct EdgeIndex {
 impl EdgeIndex {
     fn new(area: Geometry<'_>) -> Self {
         let (xy, bounds) = (area.xy(), area.bounds());
-        let (mut runs, mut boxes, mut start, mut member) = (Vec::new(), Vec::new(), 0, 0);
-        for ring in area.paths().filter(|ring| !ring.xy.is_empty()) {
-            member += u32::from(ring.role == Role::Shell && area.kind() == Kind::GeometryCollection);
-            let end = start + ring.xy.len() - 1;
-            for first in (start..end).step_by(RUN) {
-                let last = end.min(first + RUN);
-                runs.push(Run { first: first as u32, last: last as u32, member });
-                boxes.push(Bounds::of(&xy[first..=last]));
-            }
-            if xy[start] != xy[end] {
-                runs.push(Run { first: end as u32, last: start as u32, member });
-                boxes.push(Bounds::of(&[xy[start], xy[end]]));
-            }
-            start = end + 1;
+        let (mut members, mut start) = (Vec::new(), 0);
+        for ring in area.paths() {
+            members.extend((ring.role == Role::Shell && area.kind() == Kind::GeometryCollection).then_some(start));
+            start += ring.xy.len();
         }
         let side = (xy.len().isqrt() * 2).min(256);
         let cells_per_unit = bounds.size().map(|length| side as f64 / length);
         let cells = vec![Location::Outside; side * side];
-        let mut index = Self { runs, tree: BoxTree::new(&boxes), bounds, side, cells_per_unit, cells };
+        let mut index = Self { edges: EdgeTree::new(area), members, bounds, side, cells_per_unit, cells };
         for ring in area.paths() {
             let ends = ring.xy.iter().zip(ring.xy.iter().cycle().skip(1));
             ends.for_each(|(from, to)| index.mark(&Bounds::of(&[*from, *to])));
@@ -189,24 +182,17 @@ impl EdgeIndex {
 
     fn ask_tree(&self, xy: &[Xy], point: Xy) -> Location {
         let eastward = Bounds { min: point, max: [f64::INFINITY, point[1]] };
-        let cross = |ray: &mut Ray, run: &Run| match (run.first as usize, run.last as usize) {
-            (first, last) if first > last => ray.cross(xy[first], xy[last]),
-            (first, last) => ray.cross_path(&xy[first..=last]),
-        };
-        if self.runs.last().is_none_or(|run| run.member == 0) {
+        if self.members.is_empty() {
             let mut ray = Ray::from(point);
-            self.tree.search(&eastward, |run| cross(&mut ray, &self.runs[run as usize]));
+            self.edges.search(&eastward, |from, to| ray.cross(xy[from], xy[to]));
             return ray.location();
         }
-        let mut runs = Vec::new();
-        self.tree.search(&eastward, |run| runs.push(&self.runs[run as usize]));
-        runs.sort_unstable_by_key(|run| run.member);
-        let in_member = |runs: &[&Run]| {
-            let mut ray = Ray::from(point);
-            runs.iter().for_each(|run| cross(&mut ray, run));
-            ray.location()
-        };
-        runs.chunk_by(|a, b| a.member == b.member).map(in_member).max().unwrap_or(Location::Outside)
+        let mut rays = BTreeMap::new();
+        self.edges.search(&eastward, |from, to| {
+            let member = self.members.partition_point(|start| *start <= from);
+            rays.entry(member).or_insert_with(|| Ray::from(point)).cross(xy[from], xy[to]);
+        });
+        rays.values().map(Ray::location).max().unwrap_or(Location::Outside)
     }
 }
 

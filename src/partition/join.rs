@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{TaskRunner, Tiles, tiled};
 use crate::error::{Error, Result};
@@ -13,23 +12,21 @@ use crate::geometry::{Bounds, Geometries};
 use crate::notes::{Notes, counted, thousands};
 use crate::scratch::{Lease, Scratch};
 use crate::threads::Threads;
-use crate::transformers::{Index, Join, Matches};
+use crate::transformers::{Assembled, Found, Index, Join, Matches};
 
 /// With this many features on both sides, one index no longer stays in the processor's cache.
 const LARGE: usize = 100_000;
 /// A tile of this size does.
 const FEATURES_A_TILE: usize = 24_000;
-/// Row ids and counts are 32 bits wide.
-const MOST_FEATURES: usize = i32::MAX as usize;
 
 const PROBES: usize = 0;
 const CANDIDATES: usize = 1;
 
 /// What `check` says of the split, going by the sizes that the sources declare.
 pub fn describe_split(join: &Join, tiles: Tiles) -> String {
-    let shared = format!("the {}s are indexed once and shared by threads", join.sides[CANDIDATES].port.name);
+    let shared = format!("the {}s are indexed once and shared by threads", join.inputs.sides[CANDIDATES].port.name);
     let rule = format!("if both inputs have {} features or more", thousands(LARGE as u64));
-    match (tiles, join.sides.each_ref().map(|side| side.schema.rows)) {
+    match (tiles, join.inputs.sides.each_ref().map(|side| side.schema.rows)) {
         (Tiles::Grid(columns, rows), _) => format!("{columns}x{rows} balanced tiles in worker processes"),
         (Tiles::None, _) | (_, [Some(..LARGE), _] | [_, Some(..LARGE)]) => shared,
         (_, [Some(_), Some(_)]) => format!("balanced tiles in worker processes, {rule} as they declare"),
@@ -40,9 +37,7 @@ pub fn describe_split(join: &Join, tiles: Tiles) -> String {
 /// A join, with all that it needs from the run.
 pub struct JoinRun<'a> {
     pub join: &'a Join,
-    /// From these a worker makes the same matcher.
     pub transformer: &'a str,
-    pub keys: &'a Value,
     pub tiles: Tiles,
     /// Whether anything takes each side's features.
     pub is_wanted: [bool; 2],
@@ -50,7 +45,7 @@ pub struct JoinRun<'a> {
     pub scratch: &'a Scratch,
     pub workers: &'a dyn TaskRunner,
     pub notes: &'a Notes,
-    /// Takes a side's number, or nothing for rejects.
+    /// Takes an output port, or nothing for rejects.
     pub emit: &'a (dyn Fn(Option<usize>, Batch) -> Result<()> + Sync),
 }
 
@@ -58,6 +53,9 @@ pub struct JoinRun<'a> {
 pub struct JoinSummary {
     /// The tiles that had work. Nothing if one index was shared.
     pub tiles: Option<usize>,
+    /// The port that is indexed.
+    #[serde(skip)]
+    pub candidates: &'static str,
     /// The first input, and the second if its features were used.
     pub sides: Vec<Tally>,
 }
@@ -94,25 +92,21 @@ struct Kept {
     features: Table,
     /// The geometry to test, where that is not the features' own.
     moved: Option<Table>,
+    /// For each batch that came, its position in the stream and the id of its first sound row.
+    ids_by_position: Vec<(usize, u32)>,
     leases: Vec<Lease>,
 }
 
 impl Kept {
     fn push(&mut self, features: Batch, moved: Option<Geometries>, scratch: &Scratch) -> Result<()> {
-        if self.features.len() + features.len() > MOST_FEATURES {
-            return Err(Error::failed(format!(
-                "a join holds up to {} features a side",
-                thousands(MOST_FEATURES as u64)
-            )));
-        }
         let mut keep = |batch: Batch| {
             let (batch, lease) = scratch.hold(batch)?.open()?;
             self.leases.extend(lease);
             Ok::<_, Error>(batch)
         };
-        self.features.push(keep(features)?);
+        self.features.push(keep(features)?)?;
         if let Some(geometry) = moved {
-            self.moved.get_or_insert_default().push(keep(Batch { columns: Vec::new(), geometry })?);
+            self.moved.get_or_insert_default().push(keep(Batch { columns: Vec::new(), geometry })?)?;
         }
         Ok(())
     }
@@ -124,8 +118,7 @@ impl Kept {
 
 /// A batch with its matches: counted, merged if it is wanted, and remembered if the other side is.
 struct Matched<'a> {
-    /// The first batch is made on the pool, and is nearly always the only one.
-    output: Option<Box<dyn Iterator<Item = Result<Batch>> + Send + 'a>>,
+    output: Option<Assembled<'a>>,
     matches: Option<Matches>,
 }
 
@@ -137,7 +130,8 @@ struct Progress {
 
 impl JoinRun<'_> {
     pub fn run(&self, probes: Features<'_>, candidates: Features<'_>) -> Result<JoinSummary> {
-        let tally = |side: usize| Tally { port: self.join.sides[side].port.name, matched: 0, several: 0, unmatched: 0 };
+        let tally =
+            |side: usize| Tally { port: self.join.inputs.sides[side].port.name, matched: 0, several: 0, unmatched: 0 };
         let progress =
             Progress { tallies: [0, 1].map(|side| tally(side).into()), extents: [0, 1].map(|_| Bounds::EMPTY.into()) };
         let mut kept_candidates = Kept::default();
@@ -168,7 +162,7 @@ impl JoinRun<'_> {
         } else {
             self.stream(probes, candidates, &mut kept_probes, &progress, &mut found)?;
         }
-        self.join.check_extents(progress.extents.each_ref().map(|extent| *extent.lock().unwrap()))?;
+        self.join.inputs.check_extents(progress.extents.each_ref().map(|extent| *extent.lock().unwrap()))?;
 
         if self.is_wanted[CANDIDATES] {
             let starts = kept_probes.features.batches().map(|(start, _)| start);
@@ -180,7 +174,11 @@ impl JoinRun<'_> {
             self.emit_kept(CANDIDATES, candidates, &kept_probes, &progress, matches, &mut Vec::new())?;
         }
         let tallies = progress.tallies.into_iter().take(1 + usize::from(self.is_wanted[CANDIDATES]));
-        Ok(JoinSummary { tiles, sides: tallies.map(|tally| tally.into_inner().unwrap()).collect() })
+        Ok(JoinSummary {
+            tiles,
+            candidates: self.join.inputs.sides[CANDIDATES].port.name,
+            sides: tallies.map(|tally| tally.into_inner().unwrap()).collect(),
+        })
     }
 
     fn grid(&self, features: usize) -> (usize, usize) {
@@ -203,8 +201,8 @@ impl JoinRun<'_> {
         (position, batch): (usize, Batch),
         progress: &Progress,
     ) -> Result<(Batch, Option<Geometries>, Option<Batch>)> {
-        let (screened, moved) = self.join.sides[side].screen(batch, position, self.notes)?;
-        if self.join.sides.iter().any(|side| side.schema.crs.is_none()) {
+        let (screened, moved) = self.join.inputs.sides[side].screen(batch, position, self.notes)?;
+        if self.join.inputs.sides.iter().any(|side| side.schema.crs.is_none()) {
             let (bounds, mut extent) = (screened.sound.geometry.bounds(), progress.extents[side].lock().unwrap());
             *extent = extent.union(bounds);
         }
@@ -221,8 +219,9 @@ impl JoinRun<'_> {
     ) -> Result<()> {
         self.threads.map_in_order(
             positioned(input),
-            |batch| self.screen(side, batch, progress),
-            |(features, moved, rejected)| {
+            |(position, batch)| Ok((position, self.screen(side, (position, batch), progress)?)),
+            |(position, (features, moved, rejected))| {
+                into.ids_by_position.push((position, into.features.len() as u32));
                 rejected.map_or(Ok(()), |rejected| (self.emit)(None, rejected))?;
                 into.push(features, moved, self.scratch)?;
                 grew(into.features.len())
@@ -242,10 +241,15 @@ impl JoinRun<'_> {
         let index = self.index(candidates);
         self.threads.map_in_order(
             positioned(probes),
-            |batch| {
-                let (features, moved, rejected) = self.screen(PROBES, batch, progress)?;
-                let matches = Matches::find(&*index, moved.as_ref().unwrap_or(&features.geometry));
-                let matched = self.merge(PROBES, &features, matches, candidates, progress);
+            |(position, batch)| {
+                let (features, moved, rejected) = self.screen(PROBES, (position, batch), progress)?;
+                let shapes = moved.as_ref().unwrap_or(&features.geometry);
+                // Rejects have no row id, and a stream that is joined with itself has the same on both sides.
+                let first_id = || {
+                    candidates.ids_by_position[candidates.ids_by_position.partition_point(|(at, _)| *at < position)].1
+                };
+                let matches = self.without_self(Matches::find(&*index, shapes), first_id);
+                let matched = self.merge(PROBES, (&features, shapes), matches, candidates, progress);
                 Ok((features, rejected, matched))
             },
             |(features, rejected, matched)| {
@@ -256,7 +260,7 @@ impl JoinRun<'_> {
                 if self.is_wanted[CANDIDATES] {
                     kept.push(features, None, self.scratch)?;
                 }
-                self.emit_matched(PROBES, matched, found)
+                self.emit_matched(matched, found)
             },
         )
     }
@@ -272,31 +276,45 @@ impl JoinRun<'_> {
     ) -> Result<()> {
         self.threads.map_in_order(
             own.features.batches().zip(own.shapes().batches()).map(Ok),
-            |((start, features), (_, shapes))| Ok(self.merge(side, features, matches(start, shapes), other, progress)),
-            |matched| self.emit_matched(side, matched, found),
+            |((start, features), (_, shapes))| {
+                let matches = self.without_self(matches(start, shapes), || start);
+                Ok(self.merge(side, (features, &shapes.geometry), matches, other, progress))
+            },
+            |matched| self.emit_matched(matched, found),
         )
     }
 
     fn merge<'a>(
         &'a self,
         side: usize,
-        features: &Batch,
+        (features, shapes): (&Batch, &Geometries),
         matches: Matches,
         other: &'a Kept,
         progress: &Progress,
     ) -> Matched<'a> {
         progress.tallies[side].lock().unwrap().add(&matches);
         let remembered = (side == PROBES && self.is_wanted[CANDIDATES]).then(|| matches.slice(0..features.len()));
-        let output = self.join.sides[side].merge.as_ref().filter(|_| self.is_wanted[side]).map(|merge| {
-            merge.renames.iter().for_each(|rename| self.notes.say(rename));
-            let mut batches = merge.apply(features, matches, &other.features);
-            Box::new(batches.next().into_iter().chain(batches)) as Box<_>
+        let assembler =
+            self.join.inputs.sides[side].assembler.as_ref().filter(|_| self.is_wanted[side] && !features.is_empty());
+        let output = assembler.map(|assembler| {
+            let (features, shapes) = (features.clone(), shapes.clone());
+            let found = Found { features, shapes, matches, others: &other.features, other_shapes: other.shapes() };
+            let mut batches = assembler.assemble(found, self.notes).fuse();
+            Box::new([batches.next(), batches.next()].into_iter().flatten().chain(batches)) as Assembled<'a>
         });
         Matched { output, matches: remembered }
     }
 
-    fn emit_matched(&self, side: usize, matched: Matched<'_>, found: &mut Vec<Matches>) -> Result<()> {
+    fn without_self(&self, matches: Matches, first_id: impl Fn() -> u32) -> Matches {
+        if self.join.inputs.ignores_self { matches.without_self(first_id()) } else { matches }
+    }
+
+    fn emit_matched(&self, matched: Matched<'_>, found: &mut Vec<Matches>) -> Result<()> {
         found.extend(matched.matches);
-        matched.output.into_iter().flatten().try_for_each(|batch| (self.emit)(Some(side), batch?))
+        matched
+            .output
+            .into_iter()
+            .flatten()
+            .try_for_each(|made| made.and_then(|(port, batch)| (self.emit)(Some(port), batch)))
     }
 }

@@ -28,7 +28,8 @@ pub trait TaskRunner: Sync {
 #[derive(Serialize, Deserialize)]
 pub struct Task {
     pub transformer: String,
-    pub keys: Value,
+    /// What its matcher is made from.
+    pub spec: Value,
     /// The tile's batch in each input file. A batch has geometry and row ids, and ids rise from file to file.
     pub tile: usize,
     pub probes: Vec<PathBuf>,
@@ -47,7 +48,7 @@ pub(super) fn id_column(ids: Vec<u32>) -> ArrayRef {
 
 impl Task {
     pub fn execute(&self) -> Result<()> {
-        let matcher = (transformers::find(&self.transformer)?.matcher)(&self.keys)?;
+        let matcher = (transformers::find(&self.transformer)?.matcher)(&self.spec)?;
         let read = |path: &PathBuf| ipc::read(path, self.tile).in_file(path);
         let candidates: Vec<Batch> = self.candidates.iter().map(read).collect::<Result<_>>()?;
         let candidate_ids: Vec<u32> = candidates.iter().flat_map(|batch| ids(batch, 0)).copied().collect();

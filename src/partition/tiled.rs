@@ -1,7 +1,7 @@
 //! Finds a join's pairs tile by tile, in worker processes.
 //!
 //! Tiles assign; they do not cut. A probe belongs to the one tile that holds the centre of its box.
-//! The tile receives, whole, every candidate that meets the box around its probes. So no pair is
+//! The tile receives, whole, every candidate that meets the box around what its probes reach. So no pair is
 //! found twice, and all of a probe's matches are found in one place.
 
 use std::ops::Range;
@@ -45,7 +45,7 @@ impl Pairs {
 /// Consecutive features of one input, in a file with a batch for each tile.
 struct Dealt {
     file: TempPath,
-    /// For each tile, the number of features and the box around them.
+    /// For each tile, the number of features and the box around all that they reach.
     loads: Vec<(usize, Bounds)>,
 }
 
@@ -56,23 +56,26 @@ pub fn find_pairs(run: &JoinRun<'_>, [probes, candidates]: [&Table; 2], columns:
     let sample = sample.filter(|probe| !probe.is_empty()).map(|probe| probe.bounds().centre()).collect();
     let grid = Grid::balanced(sample, columns, rows);
 
-    let probes = deal(run, probes, grid.len(), |bounds, give| give(grid.tile_at(bounds.centre())))?;
+    let probes = deal(run, probes, grid.len(), |bounds, give| {
+        give(grid.tile_at(bounds.centre()), run.join.matcher.search_box(bounds))
+    })?;
     let reaches: Vec<Bounds> = (0..grid.len()).map(|tile| probes.iter().map(|it| it.loads[tile].1).collect()).collect();
     let reaches = BoxTree::new(&reaches);
     let candidates =
-        deal(run, candidates, grid.len(), |bounds, give| reaches.search(bounds, |tile| give(tile as usize)))?;
+        deal(run, candidates, grid.len(), |bounds, give| reaches.search(bounds, |tile| give(tile as usize, *bounds)))?;
 
     let load = |dealt: &[Dealt], tile: usize| dealt.iter().map(|it| it.loads[tile].0).sum::<usize>();
     let mut tiles: Vec<usize> = (0..grid.len()).filter(|tile| load(&probes, *tile) > 0).collect();
     tiles.sort_by_cached_key(|tile| std::cmp::Reverse(load(&probes, *tile) + load(&candidates, *tile)));
     let results: Vec<TempPath> = tiles.iter().map(|_| run.scratch.file()).collect::<Result<_>>()?;
+    let spec = run.join.matcher.spec()?;
     let task = |(&tile, pairs): (&usize, &TempPath)| {
         let files =
             |dealt: &[Dealt]| dealt.iter().filter(|it| it.loads[tile].0 > 0).map(|it| it.file.to_path_buf()).collect();
-        let (transformer, keys) = (run.transformer.to_owned(), run.keys.clone());
+        let (transformer, spec) = (run.transformer.to_owned(), spec.clone());
         Task {
             transformer,
-            keys,
+            spec,
             tile,
             probes: files(&probes),
             candidates: files(&candidates),
@@ -91,7 +94,7 @@ fn deal(
     run: &JoinRun<'_>,
     table: &Table,
     tiles: usize,
-    route: impl Fn(&Bounds, &mut dyn FnMut(usize)) + Sync,
+    route: impl Fn(&Bounds, &mut dyn FnMut(usize, Bounds)) + Sync,
 ) -> Result<Vec<Dealt>> {
     let batches: Vec<(u32, &Batch)> = table.batches().collect();
     let deal_some = |batches: &[(u32, &Batch)]| {
@@ -101,9 +104,9 @@ fn deal(
         for (number, (_, geometries)) in flat.iter().enumerate() {
             for (row, geometry) in geometries.iter().enumerate().filter(|(_, geometry)| !geometry.is_empty()) {
                 let bounds = geometry.bounds();
-                route(&bounds, &mut |tile| {
+                route(&bounds, &mut |tile, reach| {
                     members[tile].push((number as u32, row as u32));
-                    loads[tile] = (loads[tile].0 + 1, loads[tile].1.union(bounds));
+                    loads[tile] = (loads[tile].0 + 1, loads[tile].1.union(reach));
                 });
             }
         }

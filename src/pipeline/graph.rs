@@ -27,7 +27,6 @@ pub struct Graph {
 pub struct Node {
     pub name: String,
     pub entry: &'static Entry,
-    pub keys: Value,
     /// For each input port, its feeds in order.
     pub inputs: Vec<Vec<Feed>>,
     /// The transformer's output ports, then `rejected`.
@@ -96,8 +95,11 @@ impl Graph {
             inputs.push(feeds);
             schemas.push(schema);
         }
+        let sources = |feeds: &Vec<Feed>| feeds.iter().map(|feed| (feed.node, feed.port)).collect::<Vec<_>>();
+        let has_one_stream = inputs.windows(2).all(|pair| sources(&pair[0]) == sources(&pair[1]));
         let context = PlanContext {
             inputs: &schemas,
+            has_one_stream,
             parameters: &pipeline.parameters,
             folder: &step.folder,
             existing,
@@ -107,19 +109,8 @@ impl Graph {
         let can_reject = rejected.is_some();
         let rejected = rejected.unwrap_or_else(|| schemas[0].rejected());
         let outputs = step.entry.outputs.iter().copied().zip(outputs).chain([(REJECTED, Ok(rejected))]).collect();
-        let (name, entry, keys) = (step.name.clone(), step.entry, step.keys.clone());
-        self.push(Node {
-            name,
-            entry,
-            keys,
-            inputs,
-            outputs,
-            can_reject,
-            collects_rejects: false,
-            dataset,
-            notes,
-            work,
-        })
+        let (name, entry) = (step.name.clone(), step.entry);
+        self.push(Node { name, entry, inputs, outputs, can_reject, collects_rejects: false, dataset, notes, work })
     }
 
     fn push(&mut self, node: Node) -> Result<()> {
@@ -182,7 +173,7 @@ impl Graph {
             self.push(Node {
                 name: format!("{}.{REJECTED}", source.name),
                 entry: transformers::find("Writer")?,
-                keys: Value::Null,
+
                 inputs: vec![vec![Feed { node, port, conform: None }]],
                 outputs: Vec::new(),
                 can_reject: false,

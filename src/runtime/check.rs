@@ -15,6 +15,7 @@ pub fn check(pipeline: &Pipeline, options: &Options) -> Result<String> {
         lines.extend(match &node.work {
             Work::Join(join) => Some(format!("  split: {}", describe_split(join, options.tiles))),
             Work::PerFeature(_) => Some("  split: batches stream over threads".into()),
+            Work::Whole(_) => Some("  split: waits for its whole input, then works on threads".into()),
             Work::Source(..) | Work::Sink(_) => None,
         });
         lines.extend(node.notes.lines().iter().map(|note| format!("  note: {note}")));

@@ -11,7 +11,7 @@ use super::ports::{self, Inlet, Outlets};
 use super::report::{Report, StepReport};
 use super::worker_pool::WorkerPool;
 use crate::error::{Error, InFile, Result};
-use crate::feature::positioned;
+use crate::feature::{Table, positioned};
 use crate::formats::{Features, Output, Publication, Spool, WriteContext};
 use crate::partition::JoinRun;
 use crate::pipeline::{Graph, Node, Pipeline};
@@ -117,7 +117,7 @@ impl Run<'_> {
         let counts: Vec<AtomicU64> = inlets.iter().map(|_| 0.into()).collect();
         let mut inputs = inlets.into_iter().zip(&counts).map(|(inlet, count)| inlet.features(count));
         let mut input = || inputs.next().expect("the transformer declares the port");
-        let (mut join_summary, mut waiting) = (None, None);
+        let (mut join_summary, mut waiting, mut unmade) = (None, None, Vec::<usize>::new());
         match node.work {
             Work::Source(batches, _) => {
                 threads.map_in_order(batches, |deferred| deferred(), |emitted| outlets.emit(emitted))?
@@ -130,12 +130,16 @@ impl Run<'_> {
                 )?;
             }
             Work::Join(join) => {
+                let ports = join.inputs.sides.each_ref().map(|side| &side.port);
+                let is_wanted = ports.map(|port| port.outputs.iter().any(|output| outlets.is_connected(*output)));
+                unmade.extend(
+                    ports.iter().zip(is_wanted).filter(|(_, is_wanted)| !is_wanted).flat_map(|(port, _)| port.outputs),
+                );
                 let run = JoinRun {
                     join: &join,
                     transformer: node.entry.name,
-                    keys: &node.keys,
                     tiles: self.options.tiles,
-                    is_wanted: [0, 1].map(|port| outlets.is_connected(port)),
+                    is_wanted,
                     threads,
                     scratch,
                     workers: self.workers,
@@ -144,7 +148,19 @@ impl Run<'_> {
                         port.map_or_else(|| outlets.reject(batch.clone()), |port| outlets.send(port, batch.clone()))
                     },
                 };
-                join_summary = Some(run.run(input(), input())?);
+                let mut streams = [input(), input()];
+                streams.rotate_left(ports[0].input);
+                let [probes, candidates] = streams;
+                join_summary = Some(run.run(probes, candidates)?);
+            }
+            Work::Whole(work) => {
+                let (mut table, mut leases) = (Table::default(), Vec::new());
+                for batch in input() {
+                    let (batch, lease) = scratch.hold(batch?)?.open()?;
+                    leases.extend(lease);
+                    table.push(batch)?;
+                }
+                work(&table, threads, &|emitted| outlets.emit(emitted))?;
             }
             Work::Sink(output) => {
                 let mut features = input().peekable();
@@ -160,9 +176,8 @@ impl Run<'_> {
                 }
             }
         }
-        let is_made = |port: usize| join_summary.is_none() || outlets.is_connected(port);
         let ports: Vec<(usize, &str)> =
-            node.entry.outputs.iter().copied().enumerate().filter(|(port, _)| is_made(*port)).collect();
+            node.entry.outputs.iter().copied().enumerate().filter(|(port, _)| !unmade.contains(port)).collect();
         let (sent, filtered) = outlets.complete();
         let report = StepReport {
             name: node.name,

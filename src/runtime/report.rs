@@ -65,7 +65,7 @@ impl StepReport {
                 let sizes: Vec<String> = inputs.iter().map(|(port, count)| counted(*count, port)).collect();
                 let split = match join.tiles {
                     Some(tiles) => format!("{} in worker processes", counted(tiles as u64, "tile")),
-                    None => format!("{}s shared, {}", inputs[1].0, counted(threads as u64, "thread")),
+                    None => format!("{}s shared, {}", join.candidates, counted(threads as u64, "thread")),
                 };
                 format!("{}; {split}", sizes.join(", "))
             }

@@ -1,16 +1,27 @@
 //! What all spatial joins have in common, whichever way the work is split.
 //!
-//! The first input probes, and the second holds the candidates. A join's own part is a [`Matcher`].
+//! One input probes, and the other holds the candidates. A join's own parts are a [`Matcher`],
+//! which finds pairs and may run in a worker, and an [`Assembler`], which makes the output from them.
 
-use super::merge::{Merge, MergeOptions};
+use serde_json::Value;
+
+use super::Matches;
 use super::transformer::{Plan, PlanContext, Work};
 use crate::error::{Error, Result};
-use crate::feature::{Batch, Conform, DatumShift, Faults, Reprojection, Schema, Screened, unite};
+use crate::feature::{Batch, Conform, Crs, DatumShift, Faults, Reprojection, Schema, Screened, Table, unite};
 use crate::geometry::{Bounds, Family, Geometries, Geometry};
 use crate::notes::Notes;
 
-/// The geometric test of a join. Only features whose boxes meet may match.
+/// The geometric test of a join.
 pub trait Matcher: Send + Sync {
+    /// What `Transformer::matcher` makes the same test from, in a worker.
+    fn spec(&self) -> Result<Value>;
+
+    /// A box that every match of a probe with this box meets.
+    fn search_box(&self, probe: &Bounds) -> Bounds {
+        *probe
+    }
+
     /// Candidates are in input order, and known by their row.
     fn index(&self, candidates: Geometries) -> Box<dyn Index>;
 }
@@ -20,72 +31,35 @@ pub trait Index: Sync + Send {
     fn find(&self, probe: Geometry<'_>, found: &mut Vec<u32>);
 }
 
-/// For each feature of a batch, the row ids of its matches, in input order.
-pub struct Matches {
-    /// One more than there are features.
-    starts: Vec<usize>,
-    ids: Vec<u32>,
+/// A batch of one side, with its matches on the other.
+pub struct Found<'a> {
+    pub features: Batch,
+    /// The features' geometry as it was tested, in the same system as `other_shapes`.
+    pub shapes: Geometries,
+    pub matches: Matches,
+    pub others: &'a Table,
+    pub other_shapes: &'a Table,
 }
 
-impl Matches {
-    pub fn find(index: &dyn Index, probes: &Geometries) -> Self {
-        let (mut starts, mut ids) = (Vec::with_capacity(probes.len() + 1), Vec::with_capacity(probes.len()));
-        let mut found = Vec::new();
-        starts.push(0);
-        for probe in probes.iter() {
-            index.find(probe, &mut found);
-            if found.len() > 1 {
-                found.sort_unstable();
-                found.dedup();
-            }
-            ids.append(&mut found);
-            starts.push(ids.len());
-        }
-        Self { starts, ids }
-    }
+/// Batches, each with its output port. The first two are made on the pool, and any more on demand.
+pub type Assembled<'a> = Box<dyn Iterator<Item = Result<(usize, Batch)>> + Send + 'a>;
 
-    /// From pairs of a feature's row and a match's id. Each feature's matches keep their order.
-    pub fn from_pairs(features: usize, pairs: impl Iterator<Item = (usize, u32)> + Clone) -> Self {
-        let mut starts = vec![0; features + 2];
-        pairs.clone().for_each(|(row, _)| starts[row + 2] += 1);
-        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let mut ids = vec![0; starts[features + 1]];
-        pairs.for_each(|(row, id)| {
-            ids[starts[row + 1]] = id;
-            starts[row + 1] += 1;
-        });
-        starts.pop();
-        Self { starts, ids }
-    }
-
-    /// The matches of these features alone.
-    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
-        let (first, end) = (self.starts[rows.start], self.starts[rows.end]);
-        let starts = self.starts[rows.start..=rows.end].iter().map(|start| start - first).collect();
-        Self { starts, ids: self.ids[first..end].to_vec() }
-    }
-
-    #[inline]
-    pub fn of(&self, row: usize) -> &[u32] {
-        &self.ids[self.starts[row]..self.starts[row + 1]]
-    }
-
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> + Clone {
-        (0..self.starts.len() - 1).map(|row| self.of(row))
-    }
-
-    pub fn pairs(&self) -> impl Iterator<Item = (usize, u32)> + Clone {
-        self.iter().enumerate().flat_map(|(row, ids)| ids.iter().map(move |id| (row, *id)))
-    }
+/// Makes one side's output.
+pub trait Assembler: Send + Sync {
+    fn assemble<'a>(&'a self, found: Found<'a>, notes: &'a Notes) -> Assembled<'a>;
 }
 
 /// An input port of a join, as its transformer declares it.
 pub struct JoinPort {
     pub name: &'static str,
+    /// Its position among the transformer's inputs.
+    pub input: usize,
     /// What it takes, if not everything.
     pub family: Option<Family>,
-    /// Whether its features leave again, through the output port in the same position.
-    pub has_output: bool,
+    /// The output ports that its features leave by.
+    pub outputs: &'static [usize],
+    /// Whether the test must be in this side's system, because it measures or changes its geometry.
+    pub keeps_system: bool,
 }
 
 pub struct JoinSide {
@@ -95,57 +69,53 @@ pub struct JoinSide {
     reprojection: Option<Reprojection>,
     into_rejected: Conform,
     /// Nothing if this side's features cannot leave.
-    pub merge: Option<Merge>,
+    pub assembler: Option<Box<dyn Assembler>>,
+}
+
+/// The two inputs of a join, checked and brought into one system.
+pub struct JoinInputs {
+    /// The probes, then the candidates.
+    pub sides: [JoinSide; 2],
+    /// Set it where both are one stream, and a feature is not to match itself.
+    pub ignores_self: bool,
+    rejected: Schema,
 }
 
 pub struct Join {
-    /// The probes, then the candidates.
-    pub sides: [JoinSide; 2],
+    pub inputs: JoinInputs,
     pub matcher: Box<dyn Matcher>,
 }
 
-impl Join {
-    pub fn plan(
-        context: &PlanContext<'_>,
-        ports: [JoinPort; 2],
-        matcher: Box<dyn Matcher>,
-        count_attribute: &str,
-        options: &MergeOptions,
-        shift: &DatumShift,
-    ) -> Result<Plan> {
-        let (schemas, names) = ([&context.inputs[0], &context.inputs[1]], [ports[0].name, ports[1].name]);
+impl JoinInputs {
+    pub fn new(context: &PlanContext<'_>, ports: [JoinPort; 2], shift: &DatumShift) -> Result<Self> {
+        let schemas = ports.each_ref().map(|port| &context.inputs[port.input]);
         ports.iter().zip(schemas).try_for_each(|(port, schema)| port.check(schema))?;
-        options.check(
-            &[0, 1].into_iter().filter(|side| ports[1 - side].has_output).map(|it| schemas[it]).collect::<Vec<_>>(),
-        )?;
-        let mut reprojections = align(schemas, names, shift, context.notes)?;
+        let mut reprojections = align(schemas, &ports, shift, context.notes)?;
         let (mut rejected, conforms) = unite(&schemas, &Notes::default());
         // Rejects keep their own coordinates, so of two systems neither can be declared.
         rejected.crs = rejected.crs.filter(|_| reprojections.iter().all(Option::is_none));
-
-        let (mut outputs, mut side) = (Vec::new(), 0);
+        let mut numbers = 0..;
         let sides = ports.map(|port| {
-            let (own, other) = (side, 1 - side);
-            side += 1;
-            let merge = port
-                .has_output
-                .then(|| Merge::plan(schemas[own], schemas[other], names[other], count_attribute, options));
-            outputs
-                .extend(merge.as_ref().map(|merge| merge.as_ref().map(|it| it.schema.clone()).map_err(Error::clone)));
-            let (schema, into_rejected) = (schemas[own].clone(), conforms[own].clone());
-            JoinSide {
-                port,
-                schema,
-                reprojection: reprojections[own].take(),
-                into_rejected,
-                merge: merge.and_then(Result::ok),
-            }
+            let side = numbers.next().unwrap_or_default();
+            let (schema, into_rejected) = (schemas[side].clone(), conforms[side].clone());
+            JoinSide { port, schema, reprojection: reprojections[side].take(), into_rejected, assembler: None }
         });
-        let join = Self { sides, matcher };
+        let inputs = Self { sides, ignores_self: false, rejected: rejected.rejected() };
         if let [Some(probes), Some(candidates)] = schemas.map(|schema| schema.extent) {
-            join.check_extents([probes, candidates])?;
+            inputs.check_extents([probes, candidates])?;
         }
-        Ok(Plan { outputs, rejected: Some(rejected.rejected()), dataset: None, work: Work::Join(Box::new(join)) })
+        Ok(inputs)
+    }
+
+    /// The system that geometry is tested in.
+    pub fn crs(&self) -> Option<&Crs> {
+        self.sides.iter().filter(|side| side.reprojection.is_none()).find_map(|side| side.schema.crs.as_ref())
+    }
+
+    /// Call it once the sides that leave have their assemblers.
+    pub fn plan(self, matcher: Box<dyn Matcher>, outputs: Vec<Result<Schema>>) -> Plan {
+        let rejected = Some(self.rejected.clone());
+        Plan { outputs, rejected, dataset: None, work: Work::Join(Box::new(Join { inputs: self, matcher })) }
     }
 
     /// An input with no system may share the other's only if the two lie in the same place.
@@ -182,19 +152,20 @@ impl JoinPort {
     }
 }
 
-/// Which side is reprojected for the test: the points, else the one in longitude and latitude, else the second.
+/// Which side is reprojected for the test: the one that may be, else the points, else the one in longitude and latitude, else the second.
 fn align(
     schemas: [&Schema; 2],
-    names: [&str; 2],
+    ports: &[JoinPort; 2],
     shift: &DatumShift,
     notes: &Notes,
 ) -> Result<[Option<Reprojection>; 2]> {
-    let mut reprojections = [None, None];
+    let (mut reprojections, names) = ([None, None], ports.each_ref().map(|port| port.name));
     match schemas.map(|schema| schema.crs.as_ref()) {
         [Some(a), Some(b)] if a.same_as(b)? => {}
         [Some(a), Some(b)] => {
             let are_points = schemas.map(|schema| schema.geometry.families().eq([Family::Point]));
-            let clues = [are_points, [a.is_geographic()?, b.is_geographic()?]];
+            let clues =
+                [ports.each_ref().map(|port| !port.keeps_system), are_points, [a.is_geographic()?, b.is_geographic()?]];
             let moved =
                 clues.iter().find(|[first, second]| first != second).map_or(1, |[first, _]| usize::from(!first));
             let (from, to) = ([a, b][moved], [b, a][moved]);

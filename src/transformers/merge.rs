@@ -8,9 +8,10 @@ use arrow_schema::{DataType, Fields};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Matches;
+use super::{Assembled, Assembler, Found, Matches};
 use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Field, Schema, Table};
+use crate::notes::Notes;
 
 /// Wider text is fitted to its values, or a zone's code in a default field of 254 would pad every address by as much.
 const WIDEST_CARRIED: usize = 32;
@@ -71,7 +72,7 @@ pub struct Merge {
 }
 
 /// A row of the batch, and the id of the match whose attributes it takes.
-type Pair = (u32, Option<u32>);
+pub type Pair = (u32, Option<u32>);
 
 impl Merge {
     pub fn plan(
@@ -130,13 +131,14 @@ impl Merge {
         Ok(Self { schema, renames, own: kept, incoming, list, taken: options.matches })
     }
 
-    /// The batches that `batch` becomes. One feature with many matches can make many, so they are made on demand.
+    /// The batches that `batch` becomes, each with the pair behind each of its rows.
+    /// One feature with many matches can make many, so they are made on demand.
     pub fn apply<'a>(
         &'a self,
         batch: &Batch,
         matches: Matches,
         other: &'a Table,
-    ) -> impl Iterator<Item = Result<Batch>> + use<'a> {
+    ) -> impl Iterator<Item = Result<(Vec<Pair>, Batch)>> + use<'a> {
         let batch = batch.project(&self.own);
         let (mut row, mut nth) = (0, 0);
         std::iter::from_fn(move || {
@@ -149,11 +151,11 @@ impl Merge {
                 (row, nth) =
                     if self.taken == Taken::All && nth + 1 < ids.len() { (row, nth + 1) } else { (row + 1, 0) };
             }
-            (!pairs.is_empty()).then(|| self.assemble(&batch, &pairs, &matches, other))
+            (!pairs.is_empty()).then(|| self.gather(&batch, &pairs, &matches, other).map(|merged| (pairs, merged)))
         })
     }
 
-    fn assemble(&self, batch: &Batch, pairs: &[Pair], matches: &Matches, other: &Table) -> Result<Batch> {
+    fn gather(&self, batch: &Batch, pairs: &[Pair], matches: &Matches, other: &Table) -> Result<Batch> {
         let mut merged = batch.take(&pairs.iter().map(|(row, _)| *row).collect::<Vec<_>>())?;
         merged.columns.extend(other.gather(&self.incoming, pairs.iter().map(|(_, id)| *id))?);
         let all = pairs.iter().map(|(row, _)| matches.of(*row as usize));
@@ -170,5 +172,15 @@ impl Merge {
             )?));
         }
         Ok(merged)
+    }
+}
+
+/// A merge whose features all leave by one port.
+pub struct MergeTo(pub Merge, pub usize);
+
+impl Assembler for MergeTo {
+    fn assemble<'a>(&'a self, found: Found<'a>, notes: &'a Notes) -> Assembled<'a> {
+        self.0.renames.iter().for_each(|rename| notes.say(rename));
+        Box::new(self.0.apply(&found.features, found.matches, found.others).map(|merged| Ok((self.1, merged?.1))))
     }
 }

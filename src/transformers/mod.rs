@@ -1,16 +1,26 @@
 //! The kinds of step. A new one is a file here and a line in [`REGISTRY`]; its keys, flags and help come from that file.
 
+mod anchored_snapper;
+mod bufferer;
+mod clipper;
+mod dissolver;
+mod geometry_validator;
 mod join;
+mod matches;
 mod merge;
+mod neighbor_finder;
 mod parameters;
 mod point_on_area_overlayer;
 mod reader;
 mod reprojector;
+mod spatial_relator;
 mod tester;
+mod tiler;
 mod transformer;
 mod writer;
 
-pub use join::{Index, Join, Matcher, Matches};
+pub use join::{Assembled, Assembler, Found, Index, Join, Matcher};
+pub use matches::Matches;
 pub use parameters::{Parameter, ValueKind};
 pub use transformer::{Emitted, Entry, Plan, PlanContext, REJECTED, Work};
 
@@ -22,6 +32,14 @@ pub const REGISTRY: &[Entry] = &[
     Entry::of::<tester::Tester>(),
     Entry::of::<reprojector::Reprojector>(),
     Entry::of::<point_on_area_overlayer::PointOnAreaOverlayer>(),
+    Entry::of::<spatial_relator::SpatialRelator>(),
+    Entry::of::<bufferer::Bufferer>(),
+    Entry::of::<tiler::Tiler>(),
+    Entry::of::<dissolver::Dissolver>(),
+    Entry::of::<geometry_validator::GeometryValidator>(),
+    Entry::of::<clipper::Clipper>(),
+    Entry::of::<neighbor_finder::NeighborFinder>(),
+    Entry::of::<anchored_snapper::AnchoredSnapper>(),
 ];
 
 /// In any letter case.

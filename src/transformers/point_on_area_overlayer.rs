@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::join::{Index, Join, JoinPort, Matcher};
-use super::merge::MergeOptions;
+use super::join::{Index, JoinInputs, JoinPort, Matcher};
+use super::merge::{Merge, MergeOptions, MergeTo};
 use super::transformer::{Plan, PlanContext, Transformer};
 use crate::error::Result;
 use crate::feature::DatumShift;
@@ -47,17 +48,35 @@ impl Transformer for PointOnAreaOverlayer {
     const EXAMPLE: &'static str = "point = \"addresses\"\narea = \"zones\"\nattributes = [\"ZONE\"]";
 
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
-        let port = |name, family| JoinPort { name, family: Some(family), has_output: true };
-        let ports = [port("point", Family::Point), port("area", Family::Area)];
-        Join::plan(context, ports, Box::new(self.boundary), &self.attribute, &self.merge, &self.shift)
+        let port =
+            |name, input, family, outputs| JoinPort { name, input, family: Some(family), outputs, keeps_system: false };
+        let ports = [port("point", 0, Family::Point, &[0]), port("area", 1, Family::Area, &[1])];
+        let (mut inputs, mut outputs) = (JoinInputs::new(context, ports, &self.shift)?, Vec::new());
+        self.merge.check(&[&context.inputs[0], &context.inputs[1]])?;
+        for (own, other) in [(0, 1), (1, 0)] {
+            let merge = Merge::plan(
+                &context.inputs[own],
+                &context.inputs[other],
+                Self::INPUTS[other],
+                &self.attribute,
+                &self.merge,
+            );
+            outputs.push(merge.as_ref().map(|merge| merge.schema.clone()).map_err(Clone::clone));
+            inputs.sides[own].assembler = merge.ok().map(|merge| Box::new(MergeTo(merge, own)) as _);
+        }
+        Ok(inputs.plan(Box::new(self.boundary), outputs))
     }
 
-    fn matcher(&self) -> Option<Box<dyn Matcher>> {
-        Some(Box::new(self.boundary))
+    fn matcher(spec: &Value) -> Result<Box<dyn Matcher>> {
+        Ok(Box::new(Boundary::deserialize(spec)?))
     }
 }
 
 impl Matcher for Boundary {
+    fn spec(&self) -> Result<Value> {
+        Ok(serde_json::to_value(self)?)
+    }
+
     fn index(&self, areas: Geometries) -> Box<dyn Index> {
         let tree = BoxTree::new(&areas.iter().map(Geometry::bounds).collect::<Vec<_>>());
         let locators = areas.iter().map(|_| AreaLocator::default()).collect();

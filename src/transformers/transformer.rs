@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::{Join, Matcher, Parameter};
 use crate::error::{Error, Result};
-use crate::feature::{Batch, Parameters, Schema};
+use crate::feature::{Batch, Parameters, Schema, Table};
 use crate::formats::{Existing, Output};
 use crate::notes::Notes;
+use crate::threads::Threads;
 
 /// The output port that every step has.
 pub const REJECTED: &str = "rejected";
@@ -27,15 +28,17 @@ pub trait Transformer: DeserializeOwned + JsonSchema {
     /// Checks the step against its inputs, before any feature is read.
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan>;
 
-    /// For a join, the test that worker processes run.
-    fn matcher(&self) -> Option<Box<dyn Matcher>> {
-        None
+    /// For a join, the test that worker processes run, from its [`Matcher::spec`].
+    fn matcher(_spec: &Value) -> Result<Box<dyn Matcher>> {
+        Err(Error::failed(format!("{} is not a join", Self::NAME)))
     }
 }
 
 pub struct PlanContext<'a> {
     /// One for each input port.
     pub inputs: &'a [Schema],
+    /// Whether all its input ports are fed by the same stream.
+    pub has_one_stream: bool,
     pub parameters: &'a Parameters,
     /// What the step's dataset is relative to.
     pub folder: &'a Path,
@@ -65,6 +68,9 @@ pub struct Emitted {
 
 pub type Deferred = Box<dyn FnOnce() -> Result<Emitted> + Send>;
 
+/// Takes the input, the pool, and where to send results, in order.
+pub type WholeWork = dyn FnOnce(&Table, &Threads, &dyn Fn(Emitted) -> Result<()>) -> Result<()> + Send;
+
 pub enum Work {
     /// Makes features. The iterator runs in order, and what it defers on any thread.
     /// Also has the identities of the datasets that it reads.
@@ -73,6 +79,8 @@ pub enum Work {
     PerFeature(Box<dyn Fn(Batch, usize) -> Result<Emitted> + Send + Sync>),
     /// A result depends on the other input's features nearby.
     Join(Box<Join>),
+    /// A result depends on the whole input, which waits within the memory budget. It runs off the pool, and may use it.
+    Whole(Box<WholeWork>),
     Sink(Box<dyn Output>),
 }
 
@@ -83,7 +91,7 @@ pub struct Entry {
     pub outputs: &'static [&'static str],
     pub example: &'static str,
     schema: fn() -> Value,
-    /// These two take the step's keys, without `type` and the ports.
+    /// Takes the step's keys, without `type` and the ports.
     pub plan: fn(&Value, &PlanContext<'_>) -> Result<Plan>,
     pub matcher: fn(&Value) -> Result<Box<dyn Matcher>>,
 }
@@ -104,9 +112,7 @@ impl Entry {
             example: T::EXAMPLE,
             schema: schema::<T>,
             plan: |keys, context| parse::<T>(keys)?.plan(context),
-            matcher: |keys| {
-                parse::<T>(keys)?.matcher().ok_or_else(|| Error::failed(format!("{} is not a join", T::NAME)))
-            },
+            matcher: T::matcher,
         }
     }
 

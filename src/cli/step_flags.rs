@@ -13,12 +13,17 @@ pub struct StepFlags {
     pub flags: Vec<(String, Parameter)>,
 }
 
+/// Whether it is true by default, so that its flag turns it off.
+fn is_on(parameter: &Parameter) -> bool {
+    parameter.default == Some(Value::Bool(true))
+}
+
 impl StepFlags {
     /// Datasets are left out: they are the command's arguments.
     pub fn of(transformer: &str, heading: impl Into<String>) -> Self {
         let parameters = transformers::find(transformer).expect("commands name real transformers").parameters();
-        let flags =
-            parameters.into_iter().filter(|it| it.kind != ValueKind::Dataset).map(|it| (it.name.replace('_', "-"), it));
+        let named = |it: Parameter| (if is_on(&it) { "no-" } else { "" }.to_owned() + &it.name.replace('_', "-"), it);
+        let flags = parameters.into_iter().filter(|it| it.kind != ValueKind::Dataset).map(named);
         Self { heading: heading.into(), flags: flags.collect() }
     }
 
@@ -39,6 +44,7 @@ impl StepFlags {
         self.flags.iter().map(|(name, parameter)| {
             let default = parameter.default.as_ref().and_then(Value::as_str).map(|it| format!(" [default: {it}]"));
             let help = parameter.help.trim_end_matches('.').to_owned() + &default.unwrap_or_default();
+            let help = if is_on(parameter) { format!("Set {} to false. {help}", parameter.name) } else { help };
             let arg = Arg::new(name.clone()).long(name.clone()).help(help).help_heading(self.heading.clone());
             let arg =
                 arg.required(parameter.is_required).visible_aliases((name == "predicates").then_some("predicate"));
@@ -59,7 +65,7 @@ impl StepFlags {
         let mut keys = Map::new();
         for (name, parameter) in &self.flags {
             let value = match parameter.kind {
-                ValueKind::Flag => matches.get_flag(name).then_some(Value::Bool(true)),
+                ValueKind::Flag => matches.get_flag(name).then_some(Value::Bool(!is_on(parameter))),
                 _ if parameter.is_list => matches
                     .get_many::<String>(name)
                     .map(|all| all.map(|it| it.trim()).filter(|it| !it.is_empty()).collect()),

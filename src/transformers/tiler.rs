@@ -79,7 +79,9 @@ impl Transformer for Tiler {
             Layout::Fixed(grid) if self.clip && is_coarse(&grid) => Work::PerFeature(Box::new(move |batch, _| {
                 tiling.place(&batch, 0..batch.len(), &grid)?.take(&batch, usize::MAX)
             })),
-            _ => Work::Whole(Box::new(move |table, threads, emit| tiling.run(table, &layout.grid(table), threads, emit))),
+            _ => {
+                Work::Whole(Box::new(move |table, threads, emit| tiling.run(table, &layout.grid(table), threads, emit)))
+            }
         };
         Ok(Plan { outputs: vec![Ok(schema)], rejected: Some(input.rejected()), dataset: None, work })
     }
@@ -106,20 +108,24 @@ impl Tiler {
                 };
                 match *size {
                     [side] if side > 0.0 => Ok(Layout::Fixed(Grid::of_size(origin, [side; 2]))),
-                    [width, height] if width.min(height) > 0.0 => Ok(Layout::Fixed(Grid::of_size(origin, [width, height]))),
+                    [width, height] if width.min(height) > 0.0 => {
+                        Ok(Layout::Fixed(Grid::of_size(origin, [width, height])))
+                    }
                     _ => wrong("size", "must be a number above 0, or two: width and height"),
                 }
             }
             (None, Some(grid)) => {
                 let count = |text: &str| text.trim().parse().ok().filter(|count| (1..=1_000_000_000).contains(count));
-                let [Some(columns), Some(rows)] = grid.split(['x', 'X', '×']).map(count).collect::<Vec<_>>()[..] else {
+                let [Some(columns), Some(rows)] = grid.split(['x', 'X', '×']).map(count).collect::<Vec<_>>()[..]
+                else {
                     return wrong("grid", &format!("must be columns and rows, as in \"5x5\", not \"{grid}\""));
                 };
                 match self.extent.as_deref() {
                     None => Ok(Layout::OverData([columns, rows])),
-                    Some(&[west, south, east, north]) if west < east && south < north => {
-                        Ok(Layout::Fixed(Grid::over(Bounds { min: [west, south], max: [east, north] }, [columns, rows])))
-                    }
+                    Some(&[west, south, east, north]) if west < east && south < north => Ok(Layout::Fixed(Grid::over(
+                        Bounds { min: [west, south], max: [east, north] },
+                        [columns, rows],
+                    ))),
                     _ => wrong("extent", "must be west, south, east and north, with west < east and south < north"),
                 }
             }

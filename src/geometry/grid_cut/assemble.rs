@@ -90,5 +90,7 @@ fn mend(rings: &[Vec<Point>], outlines: &[Vec<Xy>]) -> Vec<(Role, Vec<Point>)> {
     let point = |xy: Xy| known.get(&key(xy)).copied().unwrap_or_else(|| interpolate(xy));
     let polygons = resolve(&outlines.iter().map(Vec::as_slice).collect::<Vec<_>>(), Fill::EvenOdd);
     let rings = polygons.into_iter().flat_map(|polygon| polygon.into_iter().enumerate());
-    rings.map(|(at, ring)| (if at == 0 { Role::Shell } else { Role::Hole }, ring.into_iter().map(point).collect())).collect()
+    rings
+        .map(|(at, ring)| (if at == 0 { Role::Shell } else { Role::Hole }, ring.into_iter().map(point).collect()))
+        .collect()
 }

@@ -156,7 +156,14 @@ impl Cutter<'_> {
     }
 
     /// Cuts chains that are within the tiles `range` of `axis`. For rows, `tile` has their column.
-    fn halve(&mut self, chains: Vec<Chain>, is_area: bool, axis: usize, mut tile: Tile, range: [i32; 2]) -> Result<(), Refusal> {
+    fn halve(
+        &mut self,
+        chains: Vec<Chain>,
+        is_area: bool,
+        axis: usize,
+        mut tile: Tile,
+        range: [i32; 2],
+    ) -> Result<(), Refusal> {
         let bounds: Bounds = chains.iter().flatten().map(|vertex| Bounds::at(vertex.point.xy)).collect();
         if bounds.is_empty() {
             return Ok(());

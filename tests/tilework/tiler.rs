@@ -57,7 +57,7 @@ fn wrong_requests_are_explained() {
 fn the_output_is_the_same_for_any_workers_and_memory() {
     let sandbox = Sandbox::new();
     sandbox.layer("in.shp", Some(26910), &[square(0, 0, 200), square(3, 3, 1), square(100, 100, 100)]);
-    sandbox.run("tile in.shp streamed.shp --size 1 --workers 1");
+    sandbox.run("tile in.shp streamed.shp --grid 200x200 --extent 0,0,200,200 --workers 1");
     sandbox.run("tile in.shp held.shp --grid 200x200 --workers 3 --memory 1MB");
     assert_eq!(sandbox.read("held.shp").rows.len(), 50_001);
     for extension in ["shp", "dbf"] {

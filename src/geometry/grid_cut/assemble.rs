@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::vertex::Point;
+use super::vertex::{Chain, Edges, Point};
 use crate::geometry::boolean::{Fill, resolve};
 use crate::geometry::{
     Bounds, BoxTree, Dimensions, GeometryBuilder, Kind, Role, Xy, edges_meet, nest_rings, orientation, signed_area,
@@ -12,12 +12,13 @@ use crate::geometry::{
 const FEW_EDGES: usize = 24;
 
 /// What `rings` enclose by the even-odd rule, as closed rings: each shell, and then its holes, wound the other way.
-pub(super) fn polygons(mut rings: Vec<Vec<Point>>, is_clockwise: bool) -> Vec<(Role, Vec<Point>)> {
-    for ring in &mut rings {
-        ring.extend((ring[0].xy != ring[ring.len() - 1].xy).then_some(ring[0]));
+pub(super) fn polygons(mut chains: Vec<Chain>, edges: &Edges, is_clockwise: bool) -> Vec<(Role, Vec<Point>)> {
+    for ring in &mut chains {
+        ring.extend((ring[0].point.xy != ring[ring.len() - 1].point.xy).then_some(ring[0]));
     }
+    let rings: Vec<Vec<Point>> = chains.iter().map(|ring| ring.iter().map(|vertex| vertex.point).collect()).collect();
     let outlines: Vec<Vec<Xy>> = rings.iter().map(|ring| outline(ring)).collect();
-    let mut nested = if are_apart(&outlines) { nest(rings, &outlines) } else { mend(&rings, &outlines) };
+    let mut nested = if are_apart(&outlines) { nest(rings, &outlines) } else { mend(&pinned(&chains, edges)) };
     for (role, ring) in &mut nested {
         if (signed_area(&outline(ring)) < 0.0) != (is_clockwise == (*role == Role::Shell)) {
             ring.reverse();
@@ -65,8 +66,36 @@ fn nest(mut rings: Vec<Vec<Point>>, outlines: &[Vec<Xy>]) -> Vec<(Role, Vec<Poin
     nest_rings(&column.finish()).into_iter().map(|(ring, role)| (role, std::mem::take(&mut rings[ring]))).collect()
 }
 
+/// Rounding a cut turns its edge a little. A vertex that touched the edge is put into it, so that it does not cross.
+fn pinned(rings: &[Chain], edges: &Edges) -> Vec<Vec<Point>> {
+    let places: Vec<Bounds> = rings.iter().flatten().map(|vertex| Bounds::at(vertex.point.xy)).collect();
+    let tree = BoxTree::new(&places);
+    let pin = |ring: &Chain| {
+        let mut points = Vec::new();
+        for pair in ring.windows(2) {
+            let ([from, to], whole) = ([pair[0].point, pair[1].point], edges.ends(pair[0].edge));
+            points.push(from);
+            if whole.contains(&from.xy) && whole.contains(&to.xy) {
+                continue;
+            }
+            let (start, reach) = (points.len(), |xy: Xy| (xy[0] - from.xy[0]).hypot(xy[1] - from.xy[1]));
+            tree.search(&Bounds::of(&[from.xy, to.xy]), |vertex| {
+                let xy = places[vertex as usize].min;
+                if xy != from.xy && xy != to.xy && orientation(whole[0], whole[1], xy) == 0.0 {
+                    points.push(from.towards(to, reach(xy) / reach(to.xy), xy));
+                }
+            });
+            points[start..].sort_by(|a, b| reach(a.xy).total_cmp(&reach(b.xy)));
+        }
+        points.push(ring[ring.len() - 1].point);
+        points
+    };
+    rings.iter().map(pin).collect()
+}
+
 /// For rings that touch or cross. A new vertex has the Z and M of the nearest edge.
-fn mend(rings: &[Vec<Point>], outlines: &[Vec<Xy>]) -> Vec<(Role, Vec<Point>)> {
+fn mend(rings: &[Vec<Point>]) -> Vec<(Role, Vec<Point>)> {
+    let outlines: Vec<Vec<Xy>> = rings.iter().map(|ring| outline(ring)).collect();
     let key = |xy: Xy| xy.map(|ordinate| (ordinate + 0.0).to_bits());
     let known: HashMap<_, Point> = rings.iter().flatten().map(|point| (key(point.xy), *point)).collect();
     let edges: Vec<&[Point]> = rings.iter().flat_map(|ring| ring.windows(2)).collect();

@@ -182,11 +182,11 @@ impl Cutter<'_> {
         if axis == 0 {
             return self.halve(chains, is_area, 1, tile, [i32::MIN, i32::MAX]);
         }
-        let paths = chains.into_iter().map(|chain| chain.iter().map(|vertex| vertex.point).collect::<Vec<_>>());
         let part = |(role, points)| Part { tile, role, points };
         if is_area {
-            self.parts.extend(assemble::polygons(paths.collect(), self.is_clockwise).into_iter().map(part));
+            self.parts.extend(assemble::polygons(chains, &self.edges, self.is_clockwise).into_iter().map(part));
         } else {
+            let paths = chains.into_iter().map(|chain| chain.iter().map(|vertex| vertex.point).collect::<Vec<_>>());
             let lines = paths.filter(|line| line.iter().any(|point| point.xy != line[0].xy));
             self.parts.extend(lines.map(|line| part((Role::Line, line))));
         }

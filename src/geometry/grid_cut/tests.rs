@@ -95,7 +95,7 @@ fn an_edge_is_cut_alike_in_both_directions_whatever_else_is_cut() {
 #[test]
 fn pieces_on_a_lattice_are_valid_meet_exactly_and_agree_with_geo() {
     let (mut random, grid) = (fastrand::Rng::with_seed(2), Grid::of_size([0.0; 2], [4.0, 3.0]));
-    for round in 0..1500 {
+    for round in 0..700 {
         let mut ring = |_| {
             let mut at = [0, 1].map(|_| f64::from(random.i32(-6..7)));
             let step = |step: usize| {

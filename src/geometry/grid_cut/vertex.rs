@@ -42,6 +42,10 @@ impl Edges {
         (start..start + path.xy.len()).map(|edge| Vertex { point: self.0[edge], edge }).collect()
     }
 
+    pub fn ends(&self, edge: usize) -> [Xy; 2] {
+        [self.0[edge].xy, self.0[edge + 1].xy]
+    }
+
     /// The start of a new edge.
     pub fn add(&mut self, from: Point, to: Point) -> Vertex {
         self.0.extend([from, to]);

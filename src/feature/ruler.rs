@@ -152,7 +152,8 @@ fn metres_a_radian(latitude: f64) -> Option<Xy> {
     (latitude.abs() <= std::f64::consts::FRAC_PI_2 + 1e-9).then(|| [normal * latitude.cos().max(1e-12), meridional])
 }
 
-fn earth_centred([longitude, latitude]: Xy) -> [f64; 3] {
+/// In metres, from radians.
+pub fn earth_centred([longitude, latitude]: Xy) -> [f64; 3] {
     let (normal, (sin, cos)) = (normal_radius(latitude), latitude.sin_cos());
     [normal * cos * longitude.cos(), normal * cos * longitude.sin(), normal * (1.0 - ECCENTRICITY_SQUARED) * sin]
 }

@@ -1,19 +1,125 @@
+mod distance;
+mod globe;
+mod ground;
+
+use distance::Distance;
+use ground::Ground;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::transformer::{Plan, PlanContext, Transformer};
-use crate::error::Result;
+use super::transformer::{Emitted, Plan, PlanContext, Transformer, Work};
+use crate::error::{Error, Result};
+use crate::feature::{Batch, Faults, Schema, Screened, Sql};
+use crate::geometry::boolean::push_polygons;
+use crate::geometry::buffer::{Cap, Join, Style};
+use crate::geometry::{Dimensions, Family, GeometryBuilder, GeometryType, Kind};
+use crate::notes::Notes;
 
+const MOST_SEGMENTS: i64 = 1000;
+
+/// Replaces each geometry by the area within a distance of it. Results are valid, and have no Z or M.
+///
+/// A bare number is in the unit of the coordinate system, or in metres on longitude and latitude. A distance with a
+/// unit is true on the ground to 1%, in any projection, and can reach 9,000 km. Such buffers are split at 180°, and an
+/// edge that spans over 180° of longitude goes the short way round. One that its projection cannot show is rejected.
+///
+/// A negative distance shrinks areas. A feature of which nothing is left stays, with an empty geometry, and is counted.
+/// A null distance is rejected. An invalid polygon covers what the even-odd rule gives it.
 #[derive(Deserialize, JsonSchema)]
-pub struct Bufferer {}
+pub struct Bufferer {
+    /// A number, a number with a unit ("25 m", "80 ft"), or an expression that gives either ("WIDTH / 2 || ' m'").
+    distance: Sql,
+    /// The shape of the ends of lines, and of points. With flat caps, nothing is left of a point.
+    #[serde(default)]
+    caps: Cap,
+    /// The shape of outer corners.
+    #[serde(default)]
+    corners: Join,
+    /// A mitre is cut off this many distances from its corner.
+    #[serde(default = "default_mitre_limit")]
+    mitre_limit: f64,
+    /// Edges in a quarter circle, up to 1000.
+    #[serde(default = "default_segments")]
+    segments: i64,
+}
+
+fn default_mitre_limit() -> f64 {
+    5.0
+}
+
+fn default_segments() -> i64 {
+    8
+}
 
 impl Transformer for Bufferer {
     const NAME: &'static str = "Bufferer";
     const INPUTS: &'static [&'static str] = &["input"];
     const OUTPUTS: &'static [&'static str] = &["buffered"];
-    const EXAMPLE: &'static str = "";
+    const EXAMPLE: &'static str = "input = \"hydrants\"\ndistance = \"25 m\"";
 
-    fn plan(self, _: &PlanContext<'_>) -> Result<Plan> {
-        todo!()
+    fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
+        let (input, notes) = (&context.inputs[0], context.notes.clone());
+        if input.geometry.is_none() {
+            return Err(Error::usage("the input has no geometry to buffer"));
+        }
+        if !(1..=MOST_SEGMENTS).contains(&self.segments) {
+            return Err(Error::usage(format!("segments must be from 1 to {MOST_SEGMENTS}")).at_key("segments"));
+        }
+        if self.mitre_limit < 1.0 {
+            return Err(Error::usage("mitre_limit must be at least 1").at_key("mitre_limit"));
+        }
+        let style =
+            Style { cap: self.caps, join: self.corners, mitre_limit: self.mitre_limit, segments: self.segments as u32 };
+        let at_distance = |error: Error| error.at_key("distance");
+        let distance = Distance::new(&self.distance, context.parameters, input).map_err(at_distance)?;
+        let ground = |has_unit| Ground::new(input.crs.as_ref(), has_unit).map_err(at_distance);
+        let grounds = match distance {
+            Distance::Fixed(length) if length.has_unit => [Ok(ground(false)?), Ok(ground(true)?)],
+            Distance::Fixed(_) => [Ok(ground(false)?), ground(false)],
+            Distance::Computed(_) => [Ok(ground(false)?), ground(true)],
+        };
+        let buffering = Buffering { distance, grounds, style, notes };
+        let geometry = GeometryType::of_family(Family::Area, Dimensions::XY);
+        Ok(Plan {
+            outputs: vec![Ok(Schema { geometry, extent: None, ..input.clone() })],
+            rejected: Some(input.rejected()),
+            dataset: None,
+            work: Work::PerFeature(Box::new(move |batch, _| buffering.apply(batch))),
+        })
+    }
+}
+
+struct Buffering {
+    distance: Distance,
+    /// For bare numbers, and for those with a unit. An error counts only once a feature needs it.
+    grounds: [Result<Ground>; 2],
+    style: Style,
+    notes: Notes,
+}
+
+impl Buffering {
+    fn apply(&self, batch: Batch) -> Result<Emitted> {
+        let (mut faults, mut vanished, mut flattened) = (Faults::default(), 0, 0);
+        let lengths = self.distance.lengths(&batch, &mut faults)?;
+        let coordinates = batch.geometry.xy().len() * 2 + batch.len() * 5 * self.style.segments.min(16) as usize;
+        let mut buffers = GeometryBuilder::with_capacity(batch.len(), coordinates);
+        for (row, (geometry, length)) in batch.geometry.iter().zip(lengths).enumerate() {
+            let Some(length) = length else { continue };
+            let ground = self.grounds[usize::from(length.has_unit)].as_ref().map_err(Error::clone)?;
+            match ground.buffer(geometry, length.value, &self.style) {
+                Err(reason) => faults.add(row, reason),
+                Ok(_) if geometry.kind() == Kind::Null => buffers.push_null(),
+                Ok(region) => {
+                    vanished += usize::from(region.is_empty() && !geometry.is_empty());
+                    flattened += usize::from(geometry.dimensions() != Dimensions::XY);
+                    push_polygons(&region, &mut buffers);
+                }
+            }
+        }
+        self.notes.count("nothing left, so the geometry is empty", vanished);
+        self.notes.count("Z and M dropped", flattened);
+        let Screened { mut sound, rejected } = batch.screen(&faults)?;
+        sound.geometry = buffers.finish();
+        Ok(Emitted { outputs: vec![sound], rejected, filtered: 0 })
     }
 }

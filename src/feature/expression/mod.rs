@@ -8,7 +8,7 @@ mod term;
 use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BooleanArray};
+use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 pub use parameters::Parameters;
@@ -30,6 +30,11 @@ const MOST_WORDS: usize = 2000;
 pub struct Sql(String);
 
 impl Sql {
+    /// As it was written.
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
     /// The syntax tree, with parameters bound.
     pub fn parse(&self, parameters: &Parameters) -> Result<sqlparser::ast::Expr> {
         parse(&self.0, parameters)
@@ -56,9 +61,21 @@ impl Expression {
         Ok(Self(term.require(&DataType::Boolean, "a test")?))
     }
 
+    /// Compiles an expression whose values are reals, or text if it gives that.
+    pub fn number_or_text(sql: &Sql, parameters: &Parameters, schema: &Schema) -> Result<Self> {
+        let term = compile::compile(&sql.parse(parameters)?, schema)?;
+        let is_text = term.data_type == DataType::Utf8 && term.as_constant().is_none();
+        Ok(Self(if is_text { term } else { term.number()?.cast(&DataType::Float64)? }))
+    }
+
+    /// One for each row.
+    pub fn values(&self, batch: &Batch) -> Result<ArrayRef> {
+        self.0.evaluate(batch)?.spread(batch.len())
+    }
+
     /// For a test, the rows where it is true. Null is not true.
     pub fn passes(&self, batch: &Batch) -> Result<BooleanBuffer> {
-        let verdicts = self.0.evaluate(batch)?.spread(batch.len())?;
+        let verdicts = self.values(batch)?;
         let verdicts: &BooleanArray = verdicts.as_boolean();
         Ok(verdicts.nulls().map_or_else(|| verdicts.values().clone(), |known| verdicts.values() & known.inner()))
     }

@@ -71,7 +71,8 @@ impl Globe {
     }
 
     pub fn is_clear_of_seam(&self, bounds: Bounds) -> bool {
-        self.period.is_none_or(|period| -period / 2.0 <= bounds.min[0] && bounds.max[0] <= period / 2.0)
+        let [west, _, east, _] = bounds.edges();
+ self.period.is_none_or(|period| (-west).max(east).max(east - west) <= period / 2.0)
     }
 
     fn degrees(&self, place: Xy) -> Outcome<Xy> {

@@ -112,6 +112,11 @@ impl Ruler {
         Ok(Self::Projected { metres_a_unit: crs.unit()?, radians_a_unit: angles.unit()?, to_angles })
     }
 
+    /// The way back from a projected ruler's `to_angles`.
+    pub fn way_back(crs: &Crs) -> Result<Reprojection> {
+        Reprojection::new(&crs.geodetic()?, &crs.unbound()?, &DatumShift::default())
+    }
+
     /// Nothing where the place is off the Earth.
     pub fn frame_at(&self, place: Xy) -> Option<Frame> {
         let (metres_a_unit, radians_a_unit, to_angles) = match self {

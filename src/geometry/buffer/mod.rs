@@ -150,7 +150,8 @@ fn ring_strips(ring: &[Xy], radius: f64, style: &Style, left: Join) -> Vec<Regio
 /// The buffers of stretches of a line. Each shares an edge with the next, and so they add up to that of the whole.
 fn strips(line: &[Xy], [mut first_cap, last_cap]: [Cap; 2], radius: f64, style: &Style, left: Join) -> Vec<Region> {
     let is_dense = style.join == Join::Round && curve_end(line, radius) < line.len();
-    let thin = is_dense.then(|| thinned(line, radius * (1.0 - (FRAC_PI_4 / f64::from(style.segments.max(8))).cos()) / 4.0));
+    let thin =
+        is_dense.then(|| thinned(line, radius * (1.0 - (FRAC_PI_4 / f64::from(style.segments.max(8))).cos()) / 4.0));
     let (mut rest, mut regions) = (thin.as_deref().unwrap_or(line), Vec::new());
     loop {
         let end = curve_end(rest, radius);

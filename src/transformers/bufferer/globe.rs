@@ -6,7 +6,7 @@
 use geographiclib_rs::{DirectGeodesic, Geodesic, InverseGeodesic};
 
 use crate::error::Result;
-use crate::feature::{Crs, DatumShift, Reprojection, Ruler, earth_centred};
+use crate::feature::{Crs, Reprojection, Ruler, earth_centred};
 use crate::geometry::boolean::Fill;
 use crate::geometry::buffer::region::{Region, bounds, filled, union, without};
 use crate::geometry::buffer::{Cap, Part, Style, stroke};
@@ -58,11 +58,11 @@ impl Globe {
             Ruler::Plain => return Ok(None),
             Ruler::Angular(radians) => (radians, None),
             Ruler::Projected { radians_a_unit, to_angles, .. } => {
-                let back = Reprojection::new(&crs.geodetic()?, &crs.unbound()?, &DatumShift::default())?;
-                (radians_a_unit, Some([(**to_angles).clone(), back]))
+                (radians_a_unit, Some([(**to_angles).clone(), Ruler::way_back(crs)?]))
             }
         };
-        let globe = Self { geodesic: Geodesic::wgs84(), degrees_a_unit: radians.to_degrees(), projection, period: None };
+        let globe =
+            Self { geodesic: Geodesic::wgs84(), degrees_a_unit: radians.to_degrees(), projection, period: None };
         let period = globe.place([90.0, 0.0]).ok().map(|[x, _]| coarse(4.0 * x)).filter(|period| {
             let is_even = |at: Xy| globe.place(at).is_ok_and(|[x, _]| (x / period * 360.0 - at[0]).abs() < 1e-6);
             *period > 0.0 && [[179.0, 60.0], [-179.0, -30.0]].into_iter().all(is_even)
@@ -72,7 +72,7 @@ impl Globe {
 
     pub fn is_clear_of_seam(&self, bounds: Bounds) -> bool {
         let [west, _, east, _] = bounds.edges();
- self.period.is_none_or(|period| (-west).max(east).max(east - west) <= period / 2.0)
+        self.period.is_none_or(|period| (-west).max(east).max(east - west) <= period / 2.0)
     }
 
     fn degrees(&self, place: Xy) -> Outcome<Xy> {
@@ -166,7 +166,9 @@ impl Job<'_> {
     /// The runs of a ring's edges that reach the sheet, without those along a pole.
     fn coasts(&self, ring: &[Xy]) -> Vec<Vec<Xy>> {
         let is_coast = |a: &Xy, b: &Xy| {
-            a[0].max(b[0]) >= self.sheet[0] && a[0].min(b[0]) <= self.sheet[1] && !(self.is_pole(*a) && self.is_pole(*b))
+            a[0].max(b[0]) >= self.sheet[0]
+                && a[0].min(b[0]) <= self.sheet[1]
+                && !(self.is_pole(*a) && self.is_pole(*b))
         };
         ring.chunk_by(is_coast).filter(|run| run.len() > 1).map(<[Xy]>::to_vec).collect()
     }

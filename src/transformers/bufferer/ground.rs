@@ -76,7 +76,8 @@ impl Ground {
         };
         let is_small = matches!(self.ruler, Ruler::Projected { .. })
             && frame.apply(around.size()).iter().all(|metres| metres.abs() < 2.0 * NEARBY);
-        let is_even = is_small || [[west, south], [west, north], [east, south], [east, north]].into_iter().all(is_alike);
+        let is_even =
+            is_small || [[west, south], [west, north], [east, south], [east, north]].into_iter().all(is_alike);
         (is_even && globe.is_clear_of_seam(around)).then_some(frame)
     }
 }

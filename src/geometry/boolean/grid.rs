@@ -19,7 +19,7 @@ pub struct Grid<'a> {
     scales: Xy,
 }
 
-pub fn is_finite(ring: &[Xy]) -> bool {
+fn is_finite(ring: &[Xy]) -> bool {
     ring.as_flattened().iter().fold(true, |all, ordinate| all & ordinate.is_finite())
 }
 
@@ -44,6 +44,11 @@ impl<'a> Grid<'a> {
     #[inline]
     fn place(&self, node: Node) -> Xy {
         [node.x as f64 * self.steps[0], node.y as f64 * self.steps[1]]
+    }
+
+    /// A distance that no rounding moves an edge by.
+    pub fn tolerance(&self) -> f64 {
+        64.0 * self.steps[0].max(self.steps[1])
     }
 
     pub fn contour(&self, ring: &[Xy]) -> Contour {

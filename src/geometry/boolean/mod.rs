@@ -8,10 +8,26 @@
 //! holes counting against the shell, and the polygons of one geometry are united. Points, lines
 //! and rings with a coordinate that is not finite cover nothing.
 
+mod clip;
+mod clusters;
+mod drape;
 mod grid;
+mod mask;
+mod outline;
 mod overlay;
+mod part;
+mod split_line;
+mod union;
 
+pub use clip::{Clipped, Stencil, clip};
+pub use clusters::clusters;
+pub use mask::Mask;
 pub use overlay::{Fill, difference, intersection, resolve};
+pub use part::{Part, push_parts};
+pub use split_line::split_line;
+pub use union::union;
+
+use rayon::prelude::*;
 
 use super::{Dimensions, GeometryBuilder, Kind, Path, Role, Xy};
 
@@ -32,6 +48,14 @@ pub fn push_polygons(polygons: &[Polygon], into: &mut GeometryBuilder) {
 fn rings_of(polygons: &[Polygon]) -> impl Iterator<Item = (Role, &[Xy])> {
     let roles = || std::iter::once(Role::Shell).chain(std::iter::repeat(Role::Hole));
     polygons.iter().flat_map(move |polygon| roles().zip(polygon.iter().map(Vec::as_slice)))
+}
+
+/// On the pool's threads, if the caller is on one.
+fn map_all<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+    match rayon::current_thread_index() {
+        Some(_) => items.par_iter().map(work).collect(),
+        None => items.iter().map(work).collect(),
+    }
 }
 
 #[cfg(test)]

@@ -34,6 +34,17 @@ impl Node {
         [0, 1, 2, 3].map(outermost)
     }
 
+    /// A child's box, widened by what rounding may have taken.
+    #[inline]
+    fn child(&self, child: usize, origin: Xy) -> Bounds {
+        let outward = |edge: usize, sign: f64| {
+            let rounded = f64::from(self.0[edge][child]) * sign;
+            let finite = if rounded < f64::from(f32::MIN) { f64::from(f32::MIN) } else { rounded };
+            (finite + finite.abs() * f64::from(f32::EPSILON) + f64::from(f32::MIN_POSITIVE)) * sign + origin[edge % 2]
+        };
+        Bounds { min: [outward(0, -1.0), outward(1, -1.0)], max: [outward(2, 1.0), outward(3, 1.0)] }
+    }
+
     /// A bit for each child that meets the query.
     #[inline]
     fn meeting(&self, query: &[f32x4; 4]) -> u32 {
@@ -110,6 +121,40 @@ impl BoxTree {
             } else {
                 (level, node) = (level - 1, child);
                 waiting[level] = self.levels[level][node].meeting(&query);
+            }
+        }
+    }
+
+    /// Visits every item whose box has a `gap` within the limit, going into the nearest box first.
+    /// `visit` gives the limit from then on. A box's gap must not be more than that of one inside it.
+    #[inline]
+    pub fn nearest_first(&self, gap: impl Fn(&Bounds) -> f64, mut limit: f64, mut visit: impl FnMut(u32) -> f64) {
+        if !self.items.is_empty() {
+            self.descend(self.levels.len() - 1, 0, &gap, &mut limit, &mut visit);
+        }
+    }
+
+    fn descend(
+        &self,
+        level: usize,
+        node: usize,
+        gap: &impl Fn(&Bounds) -> f64,
+        limit: &mut f64,
+        visit: &mut impl FnMut(u32) -> f64,
+    ) {
+        let below = if level == 0 { self.items.len() } else { self.levels[level - 1].len() };
+        let (boxes, mut gaps) = (&self.levels[level][node], [0.0; FAN_OUT]);
+        let gaps = &mut gaps[..FAN_OUT.min(below - node * FAN_OUT)];
+        gaps.iter_mut().enumerate().for_each(|(child, it)| *it = gap(&boxes.child(child, self.origin)));
+        loop {
+            let nearer =
+                |best: (usize, f64), (child, gap): (usize, &f64)| if *gap <= best.1 { (child, *gap) } else { best };
+            let (child, _) = gaps.iter().enumerate().fold((FAN_OUT, *limit), nearer);
+            let Some(taken) = gaps.get_mut(child) else { return };
+            *taken = f64::NAN;
+            match level {
+                0 => *limit = visit(self.items[node * FAN_OUT + child]),
+                _ => self.descend(level - 1, node * FAN_OUT + child, gap, limit, visit),
             }
         }
     }

@@ -84,4 +84,12 @@ impl EdgeTree {
     pub fn any(&self, query: &Bounds, mut test: impl FnMut(usize, usize) -> bool) -> bool {
         self.tree.any(query, |run| self.runs[run as usize].edges().any(|(from, to)| test(from, to)))
     }
+
+    /// As [`BoxTree::nearest_first`], for edges and some of their neighbours.
+    #[inline]
+    pub fn nearest_first(&self, gap: impl Fn(&Bounds) -> f64, limit: f64, mut visit: impl FnMut(usize, usize) -> f64) {
+        self.tree.nearest_first(gap, limit, |run| {
+            self.runs[run as usize].edges().fold(limit, |_, (from, to)| visit(from, to))
+        });
+    }
 }

@@ -201,7 +201,8 @@ impl JoinRun<'_> {
         (position, batch): (usize, Batch),
         progress: &Progress,
     ) -> Result<(Batch, Option<Geometries>, Option<Batch>)> {
-        let (screened, moved) = self.join.inputs.sides[side].screen(batch, position, self.notes)?;
+        let (screened, moved) =
+            self.join.inputs.sides[side].screen(batch, position, &*self.join.matcher, self.notes)?;
         if self.join.inputs.sides.iter().any(|side| side.schema.crs.is_none()) {
             let (bounds, mut extent) = (screened.sound.geometry.bounds(), progress.extents[side].lock().unwrap());
             *extent = extent.union(bounds);
@@ -306,7 +307,8 @@ impl JoinRun<'_> {
     }
 
     fn without_self(&self, matches: Matches, first_id: impl Fn() -> u32) -> Matches {
-        if self.join.inputs.ignores_self { matches.without_self(first_id()) } else { matches }
+        let most = self.join.matcher.nearest().map_or(usize::MAX, |nearest| nearest.count - 1);
+        if self.join.inputs.ignores_self { matches.without_self(first_id(), most) } else { matches }
     }
 
     fn emit_matched(&self, matched: Matched<'_>, found: &mut Vec<Matches>) -> Result<()> {

@@ -6,6 +6,7 @@
 use serde_json::Value;
 
 use super::Matches;
+use super::gauge::Gauge;
 use super::transformer::{Plan, PlanContext, Work};
 use crate::error::{Error, Result};
 use crate::feature::{Batch, Conform, Crs, DatumShift, Faults, Reprojection, Schema, Screened, Table, unite};
@@ -17,6 +18,21 @@ pub trait Matcher: Send + Sync {
     /// What `Transformer::matcher` makes the same test from, in a worker.
     fn spec(&self) -> Result<Value>;
 
+    /// Why a feature with this geometry cannot be tested, in words that follow its name.
+    fn fault(&self, _geometry: Geometry<'_>) -> Option<&'static str> {
+        None
+    }
+
+    /// The box that tiles know a feature by, on either side. It need not be in the feature's own coordinates.
+    fn bounds(&self, geometry: Geometry<'_>) -> Bounds {
+        geometry.bounds()
+    }
+
+    /// Set if only the nearest candidates match.
+    fn nearest(&self) -> Option<Nearest<'_>> {
+        None
+    }
+
     /// A box that every match of a probe with this box meets.
     fn search_box(&self, probe: &Bounds) -> Bounds {
         *probe
@@ -26,9 +42,22 @@ pub trait Matcher: Send + Sync {
     fn index(&self, candidates: Geometries) -> Box<dyn Index>;
 }
 
+/// A search whose matches come nearest first, each with its distance as its one measure.
+pub struct Nearest<'a> {
+    /// The most that a probe gets, itself included where it is to be ignored.
+    pub count: usize,
+    pub gauge: &'a Gauge,
+}
+
 pub trait Index: Sync + Send {
     /// Adds the rows of the candidates that match, in any order and any number of times.
     fn find(&self, probe: Geometry<'_>, found: &mut Vec<u32>);
+
+    /// In place of `find`, for matches that have an order of their own and equally many measures each.
+    /// It fills two empty lists, and says whether it is such an index.
+    fn rank(&self, _probe: Geometry<'_>, _found: &mut Vec<u32>, _measures: &mut Vec<f64>) -> bool {
+        false
+    }
 }
 
 /// A batch of one side, with its matches on the other.
@@ -190,22 +219,33 @@ fn align(
 
 impl JoinSide {
     /// Sets apart what cannot be tested. Also gives the geometry to test, where that is not the features' own.
-    pub fn screen(&self, batch: Batch, position: usize, notes: &Notes) -> Result<(Screened, Option<Geometries>)> {
+    pub fn screen(
+        &self,
+        batch: Batch,
+        position: usize,
+        matcher: &dyn Matcher,
+        notes: &Notes,
+    ) -> Result<(Screened, Option<Geometries>)> {
         let mut faults = Faults::default();
         let all_finite =
             batch.geometry.xy().as_flattened().iter().fold(true, |all, ordinate| all & ordinate.is_finite());
+        let feature = |row: usize| format!("feature {} of the port \"{}\"", position + row + 1, self.port.name);
         for (row, geometry) in batch.geometry.iter().enumerate() {
-            let feature = || format!("feature {} of the port \"{}\"", position + row + 1, self.port.name);
             if let Some(family) = self.port.family.filter(|family| !geometry.is_of(*family)) {
                 faults.add(
                     row,
-                    format!("{} is a {:?}, and the port takes {}s", feature(), geometry.kind(), family.noun()),
+                    format!("{} is a {:?}, and the port takes {}s", feature(row), geometry.kind(), family.noun()),
                 );
             } else if !all_finite && !geometry.is_finite() {
-                faults.add(row, format!("{} has a coordinate that is not a finite number", feature()));
+                faults.add(row, format!("{} has a coordinate that is not a finite number", feature(row)));
             }
         }
         let moved = self.reprojection.as_ref().map(|way| way.apply(&batch.geometry, &mut faults, notes)).transpose()?;
+        for (row, geometry) in moved.as_ref().unwrap_or(&batch.geometry).iter().enumerate() {
+            if let Some(fault) = matcher.fault(geometry) {
+                faults.add(row, format!("{} {fault}", feature(row)));
+            }
+        }
         let Screened { sound, rejected } = batch.screen(&faults)?;
         let unite = |mut rejected: Batch| {
             let reasons = rejected.columns.pop();

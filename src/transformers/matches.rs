@@ -3,28 +3,32 @@
 use super::Index;
 use crate::geometry::Geometries;
 
-/// For each feature of a batch, the row ids of its matches, in input order.
+/// For each feature of a batch, the row ids of its matches, in input order unless [`Index::rank`] gave another.
 pub struct Matches {
     /// One more than there are features.
     starts: Vec<usize>,
     ids: Vec<u32>,
+    /// Equally many for each id.
+    measures: Vec<f64>,
 }
 
 impl Matches {
     pub fn find(index: &dyn Index, probes: &Geometries) -> Self {
         let (mut starts, mut ids) = (Vec::with_capacity(probes.len() + 1), Vec::with_capacity(probes.len()));
-        let mut found = Vec::new();
+        let (mut found, mut measured, mut measures) = (Vec::new(), Vec::new(), Vec::new());
         starts.push(0);
         for probe in probes.iter() {
-            index.find(probe, &mut found);
-            if found.len() > 1 {
+            if index.rank(probe, &mut found, &mut measured) {
+                measures.append(&mut measured);
+            } else {
+                index.find(probe, &mut found);
                 found.sort_unstable();
                 found.dedup();
             }
             ids.append(&mut found);
             starts.push(ids.len());
         }
-        Self { starts, ids }
+        Self { starts, ids, measures }
     }
 
     /// From pairs of a feature's row and a match's id. Each feature's matches keep their order.
@@ -38,19 +42,58 @@ impl Matches {
             starts[row + 1] += 1;
         });
         starts.pop();
-        Self { starts, ids }
+        Self { starts, ids, measures: Vec::new() }
     }
 
-    /// For a stream joined with itself. `first_id` is the row id of the first feature.
-    pub fn without_self(&self, first_id: u32) -> Self {
-        Self::from_pairs(self.starts.len() - 1, self.pairs().filter(|(row, id)| first_id + *row as u32 != *id))
+    /// From each feature's ids and measures.
+    pub fn from_rows<'a>(rows: impl Iterator<Item = (&'a [u32], &'a [f64])>) -> Self {
+        let mut all = Self { starts: vec![0], ids: Vec::new(), measures: Vec::new() };
+        for (ids, measures) in rows {
+            all.ids.extend_from_slice(ids);
+            all.measures.extend_from_slice(measures);
+            all.starts.push(all.ids.len());
+        }
+        all
+    }
+
+    /// For a stream joined with itself. `first_id` is the row id of the first feature. Each keeps up to `most` others.
+    pub fn without_self(&self, first_id: u32, most: usize) -> Self {
+        let (mut kept, width) = (Self::from_rows(std::iter::empty()), self.width());
+        for (own, ends) in (first_id..).zip(self.starts.windows(2)) {
+            for at in (ends[0]..ends[1]).filter(|at| self.ids[*at] != own).take(most) {
+                kept.ids.push(self.ids[at]);
+                kept.measures.extend_from_slice(&self.measures[at * width..][..width]);
+            }
+            kept.starts.push(kept.ids.len());
+        }
+        kept
+    }
+
+    /// Leaves out the features that have no match.
+    pub fn without_unmatched(mut self) -> Self {
+        self.starts.dedup();
+        self
     }
 
     /// The matches of these features alone.
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
-        let (first, end) = (self.starts[rows.start], self.starts[rows.end]);
-        let starts = self.starts[rows.start..=rows.end].iter().map(|start| start - first).collect();
-        Self { starts, ids: self.ids[first..end].to_vec() }
+        Self::from_rows(rows.map(|row| (self.of(row), self.measures_of(row))))
+    }
+
+    /// Those of all matches, in the order of [`Self::pairs`].
+    pub fn measures(&self) -> &[f64] {
+        &self.measures
+    }
+
+    #[inline]
+    pub fn measures_of(&self, row: usize) -> &[f64] {
+        &self.measures[self.starts[row] * self.width()..self.starts[row + 1] * self.width()]
+    }
+
+    /// The number of measures that a match has.
+    #[inline]
+    fn width(&self) -> usize {
+        self.measures.len() / self.ids.len().max(1)
     }
 
     #[inline]

@@ -8,22 +8,26 @@
 mod areas;
 mod contacts;
 mod issue;
+mod repair;
 mod simplicity;
+mod source;
 #[cfg(test)]
 mod tests;
+mod tidy;
 mod vertices;
 
 pub use issue::{Issue, Problem};
+pub use repair::{area, repaired};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Family, Geometry, Kind, Path, Role};
 
 /// A scribble has a quadratic number of crossings, so the search for them ends here.
 const MOST_CROSSINGS: usize = 10_000;
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
     Ogc,

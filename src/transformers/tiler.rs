@@ -171,7 +171,10 @@ impl Tiling {
     }
 
     fn place(&self, batch: &Batch, rows: Range<usize>, grid: &Grid) -> Result<Placed> {
-        let (mut placed, mut faults, mut pieces) = (Placed::default(), Faults::default(), GeometryBuilder::default());
+        let (mut placed, mut faults) = (Placed::default(), Faults::default());
+        // Room for a third more, which spares most batches from growing.
+        let room = if self.clip { rows.len() * 4 / 3 } else { 0 };
+        let mut pieces = GeometryBuilder::with_capacity(room, batch.geometry.xy().len() * room / batch.len().max(1));
         // Features that stay as they are get copied in runs, from this row on.
         let mut unchanged = rows.start;
         for row in rows.clone() {

@@ -143,12 +143,22 @@ impl Shortcut {
             return Err(Error::failed(format!("the last name, {last}, is taken as the output, and exists already"))
                 .help("add the output's name if you left it out; otherwise pass --overwrite or --append"));
         }
+        let (mut sources, mut readings) = (Vec::new(), Vec::new());
+        let ignores_self = matches.try_get_one::<bool>("ignore-self").ok().flatten() == Some(&true);
         for (name, reader) in self.inputs.iter().zip(&flags.readers) {
-            add(name, "Reader", vec![("dataset", datasets(&name.to_uppercase()))], reader)?;
+            let reading = (datasets(&name.to_uppercase()), reader.keys(matches)?);
+            // A feature is known to be itself only where one reader feeds both ports.
+            if ignores_self && readings.contains(&reading) {
+                sources.push(self.inputs[0]);
+                continue;
+            }
+            add(name, "Reader", vec![("dataset", reading.0.clone())], reader)?;
+            sources.push(name);
+            readings.push(reading);
         }
         let mut last = self.inputs[0].to_owned();
         if let Some((kind, transformer)) = self.transformer.zip(flags.transformer.as_ref()) {
-            let ports = transformers::find(kind)?.inputs.iter().zip(self.inputs);
+            let ports = transformers::find(kind)?.inputs.iter().zip(&sources);
             add(self.name, kind, ports.map(|(port, reader)| (*port, (*reader).into())).collect(), transformer)?;
             let kept = matches.try_get_one::<String>("keep").ok().flatten();
             let port = self.inputs.iter().position(|name| kept.is_some_and(|kept| kept == name)).unwrap_or(0);

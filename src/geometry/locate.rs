@@ -5,12 +5,33 @@
 //! is not closed is taken as closed. The polygons of a collection may overlap, and are tested one by one.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::sync::OnceLock;
 
 use super::{Bounds, EdgeTree, Geometry, Kind, Role, Xy, orientation};
 
 /// Areas with more coordinates than this are indexed when first asked.
-const SCANNED_COORDINATES: usize = 48;
+pub(super) const SCANNED_COORDINATES: usize = 48;
+/// No kernel shares out the work on fewer coordinates than this.
+const SERIAL_COORDINATES: usize = 4096;
+
+/// Fills `cell` with something made from `geometry`, once.
+///
+/// A pool thread that waits for part of its work takes up other work, which may wait for this same
+/// cell, for ever. So anything large is made on a thread outside the pool.
+#[inline]
+pub(super) fn once<'a, T: Send>(
+    cell: &'a OnceLock<Box<T>>,
+    geometry: Geometry<'_>,
+    make: impl FnOnce() -> T + Send,
+) -> &'a T {
+    cell.get_or_init(|| {
+        Box::new(match geometry.xy().len() {
+            ..SERIAL_COORDINATES => make(),
+            _ => std::thread::scope(|scope| scope.spawn(make).join()).unwrap_or_else(|panic| resume_unwind(panic)),
+        })
+    })
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
@@ -33,7 +54,7 @@ impl AreaLocator {
     #[inline]
     fn index(&self, area: Geometry<'_>) -> Option<&EdgeIndex> {
         let is_large = self.0.get().is_some() || area.xy().len() > SCANNED_COORDINATES;
-        is_large.then(|| &**self.0.get_or_init(|| Box::new(EdgeIndex::new(area))))
+        is_large.then(|| once(&self.0, area, || EdgeIndex::new(area)))
     }
 
     #[inline]
@@ -51,6 +72,21 @@ impl AreaLocator {
         }
         best.max(ray.location())
     }
+
+    /// Whether the area, which is not a collection, holds the place next to `point` that is a hair north of due east.
+    /// That place is on no edge, even if `point` is.
+    pub fn is_inside_beside(&self, area: Geometry<'_>, point: Xy) -> bool {
+        if let Some(index) = self.index(area) {
+            return index.cast(area.xy(), point).odd;
+        }
+        let mut ray = Ray::from(point);
+        area.paths().for_each(|ring| ray.cross_ring(ring.xy));
+        ray.odd
+    }
+}
+
+fn eastward(point: Xy) -> Bounds {
+    Bounds { min: point, max: [f64::INFINITY, point[1]] }
 }
 
 /// Counts the edges that a ray from a point crosses on its way east.
@@ -180,15 +216,18 @@ impl EdgeIndex {
         }
     }
 
+    fn cast(&self, xy: &[Xy], point: Xy) -> Ray {
+        let mut ray = Ray::from(point);
+        self.edges.search(&eastward(point), |from, to| ray.cross(xy[from], xy[to]));
+        ray
+    }
+
     fn ask_tree(&self, xy: &[Xy], point: Xy) -> Location {
-        let eastward = Bounds { min: point, max: [f64::INFINITY, point[1]] };
         if self.members.is_empty() {
-            let mut ray = Ray::from(point);
-            self.edges.search(&eastward, |from, to| ray.cross(xy[from], xy[to]));
-            return ray.location();
+            return self.cast(xy, point).location();
         }
         let mut rays = BTreeMap::new();
-        self.edges.search(&eastward, |from, to| {
+        self.edges.search(&eastward(point), |from, to| {
             let member = self.members.partition_point(|start| *start <= from);
             rays.entry(member).or_insert_with(|| Ray::from(point)).cross(xy[from], xy[to]);
         });

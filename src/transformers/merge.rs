@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int32Array, ListArray, StructArray};
+use arrow_array::{ArrayRef, Int32Array, ListArray, StructArray, UInt64Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Fields};
+use arrow_select::take::take;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +18,12 @@ use crate::notes::Notes;
 const WIDEST_CARRIED: usize = 32;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct MergeOptions {
+#[schemars(bound = "T: Default + Serialize + JsonSchema")]
+pub struct MergeOptions<T: Default = Taken> {
     /// Take only these attributes from the matches. Default: all.
     attributes: Option<Vec<String>>,
-    /// One feature with its first match, or one for each of its matches. An unmatched feature leaves once either way.
     #[serde(default)]
-    matches: Taken,
+    pub matches: T,
     /// Also add a list attribute of this name, with the attributes of all matches.
     list: Option<String>,
     /// For an incoming attribute whose name is taken: rename it to PORT_NAME, keep only the feature's own, or replace that.
@@ -30,9 +31,10 @@ pub struct MergeOptions {
     conflict: Conflict,
 }
 
+/// One feature with its first match, or one for each of its matches. An unmatched feature leaves once either way.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Taken {
+pub enum Taken {
     #[default]
     First,
     All,
@@ -47,7 +49,16 @@ enum Conflict {
     Replace,
 }
 
-impl MergeOptions {
+impl<T: Default> MergeOptions<T> {
+    /// For a join that offers more choices, each of which comes down to one of these.
+    pub fn taking(self, matches: Taken) -> MergeOptions {
+        MergeOptions { attributes: self.attributes, matches, list: self.list, conflict: self.conflict }
+    }
+
+    pub fn has_list(&self) -> bool {
+        self.list.is_some()
+    }
+
     /// Each listed attribute must be on one of the inputs that give theirs.
     pub fn check(&self, givers: &[&Schema]) -> Result<()> {
         let is_unknown = |name: &&String| givers.iter().all(|schema| schema.position(name).is_none());
@@ -74,6 +85,15 @@ pub struct Merge {
 /// A row of the batch, and the id of the match whose attributes it takes.
 pub type Pair = (u32, Option<u32>);
 
+/// What a join itself finds out about a batch's matches.
+#[derive(Default)]
+pub struct Findings {
+    /// For each feature, which of its matches to take in place of the first.
+    pub chosen: Vec<usize>,
+    /// For each match of each feature, the value of the list's last member.
+    pub listed: Option<ArrayRef>,
+}
+
 impl Merge {
     pub fn plan(
         own: &Schema,
@@ -81,6 +101,18 @@ impl Merge {
         other_port: &str,
         count_attribute: &str,
         options: &MergeOptions,
+    ) -> Result<Self> {
+        Self::plan_listing(own, other, other_port, count_attribute, options, None)
+    }
+
+    /// The list also has the member `listed`, whose values are [`Findings::listed`].
+    pub fn plan_listing(
+        own: &Schema,
+        other: &Schema,
+        other_port: &str,
+        count_attribute: &str,
+        options: &MergeOptions,
+        listed: Option<Field>,
     ) -> Result<Self> {
         let offered = match &options.attributes {
             None => (0..other.fields.len()).filter(|at| !other.fields[*at].is_style()).collect(),
@@ -93,10 +125,10 @@ impl Merge {
         added.add(Field::new(count_attribute, DataType::Int32), "attribute")?;
         let mut list = None;
         if let Some(name) = &options.list {
-            if offered.is_empty() {
+            if offered.is_empty() && listed.is_none() {
                 return Err(Error::usage(format!("the {other_port}s give no attributes to list")).at_key("list"));
             }
-            let members: Fields = offered.iter().map(|at| other.fields[*at].to_arrow()).collect();
+            let members: Fields = offered.iter().map(|at| &other.fields[*at]).chain(&listed).map(Field::to_arrow).collect();
             added.add(Field::new(name, DataType::new_list(DataType::Struct(members.clone()), true)), "list")?;
             list = Some((members, offered.iter().map(typed).collect()));
         }
@@ -139,29 +171,47 @@ impl Merge {
         matches: Matches,
         other: &'a Table,
     ) -> impl Iterator<Item = Result<(Vec<Pair>, Batch)>> + use<'a> {
+        self.apply_with(batch, matches, other, Findings::default())
+    }
+
+    pub fn apply_with<'a>(
+        &'a self,
+        batch: &Batch,
+        matches: Matches,
+        other: &'a Table,
+        findings: Findings,
+    ) -> impl Iterator<Item = Result<(Vec<Pair>, Batch)>> + use<'a> {
         let batch = batch.project(&self.own);
-        let (mut row, mut nth) = (0, 0);
+        let (mut row, mut nth, mut matches_before) = (0, 0, 0);
         std::iter::from_fn(move || {
-            let (mut pairs, mut bytes) = (Vec::with_capacity(batch.len()), 0);
+            let (mut pairs, mut listed, mut bytes) = (Vec::with_capacity(batch.len()), Vec::new(), 0);
             while row < batch.len() && pairs.len() < BATCH_ROWS && bytes < 2 * BATCH_BYTES {
                 let ids = matches.of(row);
-                pairs.push((row as u32, ids.get(nth).copied()));
+                pairs.push((row as u32, ids.get(*findings.chosen.get(row).unwrap_or(&nth)).copied()));
+                if findings.listed.is_some() {
+                    listed.extend(matches_before..matches_before + ids.len() as u64);
+                }
                 bytes += if self.list.is_some() { 64 * ids.len() } else { 0 };
                 bytes += if nth > 0 { 16 * batch.geometry.get(row).xy().len() } else { 0 };
                 (row, nth) =
                     if self.taken == Taken::All && nth + 1 < ids.len() { (row, nth + 1) } else { (row + 1, 0) };
+                matches_before += if nth == 0 { ids.len() as u64 } else { 0 };
             }
-            (!pairs.is_empty()).then(|| self.gather(&batch, &pairs, &matches, other).map(|merged| (pairs, merged)))
+            (!pairs.is_empty()).then(|| {
+                let listed = findings.listed.as_ref().map(|all| take(all, &UInt64Array::from(listed), None)).transpose()?;
+                self.gather(&batch, &pairs, &matches, other, listed).map(|merged| (pairs, merged))
+            })
         })
     }
 
-    fn gather(&self, batch: &Batch, pairs: &[Pair], matches: &Matches, other: &Table) -> Result<Batch> {
+    fn gather(&self, batch: &Batch, pairs: &[Pair], matches: &Matches, other: &Table, listed: Option<ArrayRef>) -> Result<Batch> {
         let mut merged = batch.take(&pairs.iter().map(|(row, _)| *row).collect::<Vec<_>>())?;
         merged.columns.extend(other.gather(&self.incoming, pairs.iter().map(|(_, id)| *id))?);
         let all = pairs.iter().map(|(row, _)| matches.of(*row as usize));
         merged.columns.push(Arc::new(Int32Array::from_iter_values(all.clone().map(|ids| ids.len() as i32))));
         if let Some((members, attributes)) = &self.list {
-            let columns = other.gather(attributes, all.clone().flatten().map(|id| Some(*id)))?;
+            let mut columns = other.gather(attributes, all.clone().flatten().map(|id| Some(*id)))?;
+            columns.extend(listed);
             let items: ArrayRef = Arc::new(StructArray::try_new(members.clone(), columns, None)?);
             let item = Arc::new(arrow_schema::Field::new_list_field(items.data_type().clone(), true));
             merged.columns.push(Arc::new(ListArray::try_new(

@@ -128,7 +128,8 @@ impl Merge {
             if offered.is_empty() && listed.is_none() {
                 return Err(Error::usage(format!("the {other_port}s give no attributes to list")).at_key("list"));
             }
-            let members: Fields = offered.iter().map(|at| &other.fields[*at]).chain(&listed).map(Field::to_arrow).collect();
+            let members: Fields =
+                offered.iter().map(|at| &other.fields[*at]).chain(&listed).map(Field::to_arrow).collect();
             added.add(Field::new(name, DataType::new_list(DataType::Struct(members.clone()), true)), "list")?;
             list = Some((members, offered.iter().map(typed).collect()));
         }
@@ -198,13 +199,21 @@ impl Merge {
                 matches_before += if nth == 0 { ids.len() as u64 } else { 0 };
             }
             (!pairs.is_empty()).then(|| {
-                let listed = findings.listed.as_ref().map(|all| take(all, &UInt64Array::from(listed), None)).transpose()?;
+                let listed =
+                    findings.listed.as_ref().map(|all| take(all, &UInt64Array::from(listed), None)).transpose()?;
                 self.gather(&batch, &pairs, &matches, other, listed).map(|merged| (pairs, merged))
             })
         })
     }
 
-    fn gather(&self, batch: &Batch, pairs: &[Pair], matches: &Matches, other: &Table, listed: Option<ArrayRef>) -> Result<Batch> {
+    fn gather(
+        &self,
+        batch: &Batch,
+        pairs: &[Pair],
+        matches: &Matches,
+        other: &Table,
+        listed: Option<ArrayRef>,
+    ) -> Result<Batch> {
         let mut merged = batch.take(&pairs.iter().map(|(row, _)| *row).collect::<Vec<_>>())?;
         merged.columns.extend(other.gather(&self.incoming, pairs.iter().map(|(_, id)| *id))?);
         let all = pairs.iter().map(|(row, _)| matches.of(*row as usize));

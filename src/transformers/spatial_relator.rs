@@ -82,7 +82,9 @@ impl Transformer for SpatialRelator {
         let mut inputs = JoinInputs::new(context, [port("requestor", 0, &[0]), port("supplier", 1, &[])], &self.shift)?;
         if self.ignore_self && !context.has_one_stream {
             return Err(Error::usage("ignore_self needs the requestors and the suppliers to be the same features")
-                .help("feed both ports from one step; in a command, name the dataset twice, with the same reading flags")
+                .help(
+                    "feed both ports from one step; in a command, name the dataset twice, with the same reading flags",
+                )
                 .at_key("ignore_self"));
         }
         inputs.ignores_self = self.ignore_self;

@@ -15,6 +15,7 @@ fn parts_meet(a: Shape<'_>, b: Shape<'_>) -> bool {
         area.family() == Family::Area
             && other.any_seed(area.bounds(), |seed| area.locate_in_area(seed) != Location::Outside)
     };
-    let seeds_settle_it = matches!((a.family(), b.family()), (Family::Point, Family::Area) | (Family::Area, Family::Point));
+    let seeds_settle_it =
+        matches!((a.family(), b.family()), (Family::Point, Family::Area) | (Family::Area, Family::Point));
     holds_seed(b, a) || holds_seed(a, b) || (!seeds_settle_it && a.any_edge_pair(b, edges_meet))
 }

@@ -2,7 +2,8 @@
 //!
 //! Answers are exact for finite coordinates, on x and y. Areas follow the even-odd rule, and every
 //! ring is boundary. A line's boundary is the points where an odd number of its parts end. A
-//! collection is the union of its members; where its polygons cross, the new corners are rounded.
+//! collection is the union of its members. Only the points where an area crosses itself, or another
+//! in its collection, are rounded.
 //! The work on a pair grows with the edges in the box that they share, and not with their sizes.
 
 mod intersects;

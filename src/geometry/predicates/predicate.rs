@@ -40,12 +40,15 @@ impl Predicate {
         named.map(|(_, predicate)| *predicate).or_else(|| Mask::parse(text).map(Self::Fits))
     }
 
-    /// Whether the boxes alone leave it open.
+    /// Whether boxes and kinds leave it open.
     fn is_possible(self, a: Shape<'_>, b: Shape<'_>) -> bool {
         match self {
             Self::Contains | Self::Covers => a.bounds().contains(b.bounds()),
             Self::Within | Self::CoveredBy => b.bounds().contains(a.bounds()),
-            Self::Equals => a.bounds() == b.bounds(),
+            // A line of no length is still no point.
+            Self::Equals => {
+                a.bounds() == b.bounds() && a.parts().next().map(Shape::family) == b.parts().next().map(Shape::family)
+            }
             _ => true,
         }
     }

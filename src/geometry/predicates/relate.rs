@@ -23,7 +23,8 @@ pub fn relate(a: Shape<'_>, b: Shape<'_>) -> Matrix {
         }
     }
     let has_edges = |part: &Shape<'_>| part.family() != Family::Point;
-    for (one, two) in a.parts().filter(has_edges).flat_map(|one| b.parts().filter(has_edges).map(move |two| (one, two))) {
+    for (one, two) in a.parts().filter(has_edges).flat_map(|one| b.parts().filter(has_edges).map(move |two| (one, two)))
+    {
         let mut has_seen_plain_crossing = false;
         one.any_edge_pair(two, |first, second| {
             if edges_meet(first, second) {
@@ -87,6 +88,7 @@ fn record_crossing(shapes: [Shape<'_>; 2], edges: [Edge; 2], matrix: &mut Matrix
     };
     // By geometry, then by the edge that they run along.
     let mut strands = [[Strands::default(); 2]; 2];
+    let (near, mut has_third_ring) = (near_crossing(edges), false);
     for (side, part) in (0..2).flat_map(|side| shapes[side].parts().map(move |part| (side, part))) {
         let is_at_vertex = part.any_edge(&window, |edge| {
             let in_line = edges.map(|along| edge.map(|end| is_in_line(along, end)));
@@ -94,12 +96,18 @@ fn record_crossing(shapes: [Shape<'_>; 2], edges: [Edge; 2], matrix: &mut Matrix
                 let Strands { rings, lines } = &mut strands[side][along];
                 *(if part.family() == Family::Area { rings } else { lines }) += 1;
             }
+            has_third_ring |= part.family() == Family::Area && !in_line.contains(&[true; 2]) && is_in_line(edge, near);
             (0..2).any(|end| in_line[0][end] && in_line[1][end])
         });
         // That vertex is a node, and its star says it all.
         if is_at_vertex {
             return false;
         }
+    }
+    // An invalid polygon may cross itself just here.
+    if has_third_ring && edges.iter().all(|edge| is_in_line(*edge, near)) {
+        record_star(shapes, near, matrix);
+        return false;
     }
     let place = |rings: usize| if rings > 0 { Boundary } else { Inside };
     matrix.raise(strands.map(|[first, second]| place(first.rings + second.rings)), 0);
@@ -111,7 +119,7 @@ fn record_crossing(shapes: [Shape<'_>; 2], edges: [Edge; 2], matrix: &mut Matrix
         if shared.rings + shared.lines > 0 {
             continue;
         }
-        let is_in_area = |part: Shape<'_>| part.family() == Family::Area && part.is_inside_beside(near_crossing(edges));
+        let is_in_area = |part: Shape<'_>| part.family() == Family::Area && part.is_inside_beside(near);
         let halves: &[_] = match across.rings % 2 {
             1 => &[Inside, Outside],
             _ if shapes[other].parts().any(is_in_area) => &[Inside],

@@ -49,7 +49,9 @@ pub fn largest_share<'a>(own: Shape<'_>, others: impl Iterator<Item = Shape<'a>>
 fn size_of(part: Shape<'_>) -> f64 {
     match part.family() {
         Family::Point => part.geometry.xy().len() as f64,
-        Family::Line => part.geometry.paths().flat_map(|path| path.xy.windows(2)).map(|it| length([it[0], it[1]])).sum(),
+        Family::Line => {
+            part.geometry.paths().flat_map(|path| path.xy.windows(2)).map(|it| length([it[0], it[1]])).sum()
+        }
         Family::Area => area(&filled(part)),
     }
 }
@@ -74,8 +76,11 @@ fn filled(area: Shape<'_>) -> Vec<Polygon> {
 
 fn shared_area(a: Shape<'_>, b: Shape<'_>) -> f64 {
     let (small, large) = if a.geometry.xy().len() <= b.geometry.xy().len() { (a, b) } else { (b, a) };
-    let large =
-        if large.geometry.xy().len() > SCANNED_COORDINATES { filled_near(large, small.bounds()) } else { filled(large) };
+    let large = if large.geometry.xy().len() > SCANNED_COORDINATES {
+        filled_near(large, small.bounds())
+    } else {
+        filled(large)
+    };
     area(&boolean::intersection(column(&filled(small)).get(0), column(&large).get(0)))
 }
 
@@ -98,7 +103,9 @@ fn filled_near(area: Shape<'_>, window: &Bounds) -> Vec<Polygon> {
     let mut rings: Vec<Vec<Xy>> = edges.chunk_by(|before, after| before.1 == after.0).map(close).collect();
     // That leaves the window either right, or inside out.
     let made = column(std::slice::from_ref(&rings));
-    if Prepared::new(made.get(0)).of(made.get(0)).is_inside_beside(window.centre()) != area.is_inside_beside(window.centre()) {
+    if Prepared::new(made.get(0)).of(made.get(0)).is_inside_beside(window.centre())
+        != area.is_inside_beside(window.centre())
+    {
         rings.push(vec![frame.min, [frame.max[0], frame.min[1]], frame.max, [frame.min[0], frame.max[1]]]);
     }
     boolean::resolve(&rings.iter().map(Vec::as_slice).collect::<Vec<_>>(), Fill::EvenOdd)

@@ -29,7 +29,8 @@ fn jts_cases_pass() {
         let holds = with_shapes(a.get(0), b.get(0), |a, b| any_holds(&predicates, a, b));
         (holds != (case.operation == "disjoint")).to_string() != case.expected
     };
-    let failures: Vec<_> = cases.iter().filter(fails).map(|case| (&case.id, &case.operation, &case.arguments)).collect();
+    let failures: Vec<_> =
+        cases.iter().filter(fails).map(|case| (&case.id, &case.operation, &case.arguments)).collect();
     assert!(failures.is_empty(), "{failures:#?}");
     assert_eq!(cases.len(), 5700);
 }
@@ -95,7 +96,8 @@ fn invalid_polygons_follow_the_even_odd_rule() {
 
 #[test]
 fn a_collection_is_the_union_of_its_members() {
-    let both = "GEOMETRYCOLLECTION (POLYGON ((0 0,2 0,2 2,0 2,0 0)),POLYGON ((2 0,2 2,4 2,4 0,2 0)),LINESTRING (3 1,6 1))";
+    let both =
+        "GEOMETRYCOLLECTION (POLYGON ((0 0,2 0,2 2,0 2,0 0)),POLYGON ((2 0,2 2,4 2,4 0,2 0)),LINESTRING (3 1,6 1))";
     assert_eq!(matrix("LINESTRING (1 1,5 1)", both), "10F0FF212");
     assert_eq!(matrix("POINT (2 1)", both), "0FFFFF212");
     assert_eq!(matrix("POINT (6 1)", both), "F0FFFF212");

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::join::{Assembled, Assembler, Found, Index, JoinInputs, JoinPort, Matcher};
 use super::merge::{Findings, Merge, MergeOptions, Taken};
+use super::proximity;
 use super::transformer::{Plan, PlanContext, Transformer};
 use crate::error::{Error, Result};
 use crate::feature::{DatumShift, Field};
@@ -29,7 +30,8 @@ pub struct SpatialRelator {
     /// A supplier matches if any of these holds: intersects (the default), contains, within, covers, covered_by,
     /// touches, crosses, overlaps, equals, or a DE-9IM mask such as "T*F**F***".
     predicates: Option<Vec<String>>,
-    /// In place of predicates, match the suppliers that are no farther than this: 25, "25 m" or "80 ft".
+    /// In place of predicates, match the suppliers that are no farther than this: "25 m", "80 ft", or a bare
+    /// number in the requestors' unit, which is metres on longitude and latitude.
     within_distance: Option<String>,
     /// Where both ports have the same input, leave out each feature's match with itself.
     #[serde(default)]
@@ -78,7 +80,15 @@ impl Transformer for SpatialRelator {
     const EXAMPLE: &'static str = "requestor = \"buildings\"\nsupplier = \"zones\"\npredicates = [\"within\"]";
 
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
-        let port = |name, input, outputs| JoinPort { name, input, family: None, outputs, keeps_system: false };
+        // A bare distance is in the requestors' unit.
+        let measures = self.within_distance.is_some();
+        let port = |name, input, outputs| JoinPort {
+            name,
+            input,
+            family: None,
+            outputs,
+            keeps_system: measures && input == 0,
+        };
         let mut inputs = JoinInputs::new(context, [port("requestor", 0, &[0]), port("supplier", 1, &[])], &self.shift)?;
         if self.ignore_self && !context.has_one_stream {
             return Err(Error::usage("ignore_self needs the requestors and the suppliers to be the same features")
@@ -105,16 +115,19 @@ impl Transformer for SpatialRelator {
     }
 
     fn matcher(spec: &Value) -> Result<Box<dyn Matcher>> {
-        Ok(Box::new(AnyOf::deserialize(spec)?))
+        if spec.is_array() { Ok(Box::new(AnyOf::deserialize(spec)?)) } else { proximity::from_spec(spec) }
     }
 }
 
 impl SpatialRelator {
-    fn test(&self, _inputs: &JoinInputs) -> Result<Box<dyn Matcher>> {
+    fn test(&self, inputs: &JoinInputs) -> Result<Box<dyn Matcher>> {
         match (&self.predicates, &self.within_distance) {
             (None, None) => Ok(Box::new(AnyOf(vec![Predicate::Intersects]))),
             (Some(names), None) => Ok(Box::new(AnyOf::parse(names).map_err(|error| error.at_key("predicates"))?)),
-            (None, Some(_)) => Err(Error::usage("DISTANCE")),
+            (None, Some(text)) => text
+                .parse()
+                .and_then(|length| proximity::within(length, inputs.crs()))
+                .map_err(|it| it.at_key("within_distance")),
             (Some(_), Some(_)) => {
                 Err(Error::usage("give either predicates or within_distance, not both").at_key("within_distance"))
             }

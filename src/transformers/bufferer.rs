@@ -7,9 +7,10 @@ use ground::Ground;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::dissolver::{Summary, SummaryOptions, dissolve, dissolved_schema};
 use super::transformer::{Emitted, Plan, PlanContext, Transformer, Work};
 use crate::error::{Error, Result};
-use crate::feature::{Batch, Faults, Schema, Screened, Sql};
+use crate::feature::{Batch, Faults, Schema, Screened, Sql, Table};
 use crate::geometry::boolean::push_polygons;
 use crate::geometry::buffer::{Cap, Join, Style};
 use crate::geometry::{Dimensions, Family, GeometryBuilder, GeometryType, Kind};
@@ -41,6 +42,11 @@ pub struct Bufferer {
     /// Edges in a quarter circle, up to 1000.
     #[serde(default = "default_segments")]
     segments: i64,
+    /// Merge buffers that touch or overlap, as the Dissolver does. The keys that follow apply only then.
+    #[serde(default)]
+    dissolve: bool,
+    #[serde(flatten)]
+    summary: SummaryOptions,
 }
 
 fn default_mitre_limit() -> f64 {
@@ -74,30 +80,48 @@ impl Transformer for Bufferer {
         let distance = Distance::new(&self.distance, context.parameters, input).map_err(at_distance)?;
         let ground = |has_unit| Ground::new(input.crs.as_ref(), has_unit).map_err(at_distance);
         let grounds = match distance {
-            Distance::Fixed(length) if length.has_unit => [Ok(ground(false)?), Ok(ground(true)?)],
-            Distance::Fixed(_) => [Ok(ground(false)?), ground(false)],
-            Distance::Computed(_) => [Ok(ground(false)?), ground(true)],
+            Distance::Fixed(length) => vec![Ok(ground(length.has_unit)?)],
+            Distance::Computed(_) => vec![Ok(ground(false)?), ground(true)],
         };
         let buffering = Buffering { distance, grounds, style, notes };
         let geometry = GeometryType::of_family(Family::Area, Dimensions::XY);
-        Ok(Plan {
-            outputs: vec![Ok(Schema { geometry, extent: None, ..input.clone() })],
-            rejected: Some(input.rejected()),
-            dataset: None,
-            work: Work::PerFeature(Box::new(move |batch, _| buffering.apply(batch))),
-        })
+        let buffered = Schema { geometry, extent: None, ..input.clone() };
+        let summary = Summary::plan(&buffered, &self.summary);
+        let (output, work) = if self.dissolve {
+            let summary = summary?;
+            (dissolved_schema(&buffered, &summary), buffering.dissolving(summary))
+        } else if summary.is_ok_and(|summary| summary.fields.len() > buffered.fields.len() + 1) {
+            return Err(
+                Error::usage("sums and lists are of merged buffers").help("add dissolve = true (flag: --dissolve)")
+            );
+        } else {
+            (buffered, Work::PerFeature(Box::new(move |batch, _| buffering.apply(batch))))
+        };
+        Ok(Plan { outputs: vec![Ok(output)], rejected: Some(input.rejected()), dataset: None, work })
     }
 }
 
 struct Buffering {
     distance: Distance,
-    /// For bare numbers, and for those with a unit. An error counts only once a feature needs it.
-    grounds: [Result<Ground>; 2],
+    /// The first is for bare numbers, and the last for those with a unit. An error counts only once a feature needs it.
+    grounds: Vec<Result<Ground>>,
     style: Style,
     notes: Notes,
 }
 
 impl Buffering {
+    fn dissolving(self, summary: Summary) -> Work {
+        Work::Whole(Box::new(move |table, threads, emit| {
+            let mut buffers = Table::default();
+            let keep = |mut emitted: Emitted| {
+                emitted.outputs.drain(..).try_for_each(|batch| buffers.push(batch))?;
+                if emitted.rejected.is_some() { emit(emitted) } else { Ok(()) }
+            };
+            threads.map_in_order(table.batches().map(Ok), |(_, batch)| self.apply(batch.clone()), keep)?;
+            dissolve(&buffers, &summary, threads, &self.notes, emit)
+        }))
+    }
+
     fn apply(&self, batch: Batch) -> Result<Emitted> {
         let (mut faults, mut vanished, mut flattened) = (Faults::default(), 0, 0);
         let lengths = self.distance.lengths(&batch, &mut faults)?;
@@ -105,7 +129,9 @@ impl Buffering {
         let mut buffers = GeometryBuilder::with_capacity(batch.len(), coordinates);
         for (row, (geometry, length)) in batch.geometry.iter().zip(lengths).enumerate() {
             let Some(length) = length else { continue };
-            let ground = self.grounds[usize::from(length.has_unit)].as_ref().map_err(Error::clone)?;
+            let ground = self.grounds[if length.has_unit { self.grounds.len() - 1 } else { 0 }]
+                .as_ref()
+                .map_err(Error::clone)?;
             match ground.buffer(geometry, length.value, &self.style) {
                 Err(reason) => faults.add(row, reason),
                 Ok(_) if geometry.kind() == Kind::Null => buffers.push_null(),

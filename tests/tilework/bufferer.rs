@@ -50,6 +50,15 @@ fn a_distance_is_a_number_a_length_or_an_expression() {
 }
 
 #[test]
+fn dissolving_merges_buffers_that_meet() {
+    let sandbox = Sandbox::new();
+    sandbox.layer("a.shp", None, &["POINT (0 0)", "POINT (9 9)", "POINT (1 1)"]);
+    sandbox.run("buffer a.shp b.shp --distance 1 --caps square --dissolve --sum ID");
+    assert_eq!(areas(&sandbox, "b.shp"), [7.0, 4.0]);
+    assert_eq!(sandbox.read("b.shp").rows, [["0", "2", "2"], ["1", "1", "1"]]);
+}
+
+#[test]
 fn mistakes_are_named() {
     let sandbox = Sandbox::new();
     sandbox.layer("a.shp", None, &["POINT (1 2)"]);
@@ -60,6 +69,7 @@ fn mistakes_are_named() {
         ("--distance width", "no attribute \"width\""),
         ("--distance 1 --segments 1001", "from 1 to 1000"),
         ("--distance 1 --mitre-limit 0.5", "at least 1"),
+        ("--distance 1 --sum ID", "--dissolve"),
     ] {
         sandbox.fails(&format!("buffer a.shp b.shp {flags}"), 2, &[words]);
     }
@@ -160,7 +170,7 @@ fn what_the_map_cannot_show_is_rejected() {
 #[test]
 fn the_split_of_the_work_does_not_show() {
     let sandbox = Sandbox::town();
-    for flags in ["--distance '12 m'", "--distance -2"] {
+    for flags in ["--distance '12 m'", "--distance -2", "--distance 1 --dissolve"] {
         sandbox.run(&format!("buffer parcels.shp one.shp {flags} --workers 1 --overwrite"));
         sandbox.run(&format!("buffer parcels.shp many.shp {flags} --workers 3 --tiles 3x3 --overwrite"));
         assert!(sandbox.bytes("one.shp") == sandbox.bytes("many.shp"));
@@ -193,7 +203,6 @@ fn real_data_agrees_with_postgis() {
                     / sum(ST_Area(theirs))
                  FROM input JOIN ours USING (n), ST_Buffer(input.geom, {distance}, 'quad_segs=8 {style}') theirs"
             ));
-            println!("{file} by {distance}: {verdict}");
             let share = verdict.strip_prefix("t|t|").and_then(|share| share.parse::<f64>().ok());
             assert!(share.is_some_and(|share| share < 0.005), "{file} by {distance}: {verdict}");
         }

@@ -7,6 +7,8 @@
 mod globe;
 mod shape;
 mod surface;
+#[cfg(test)]
+mod tests;
 mod unproject;
 
 pub use globe::Globe;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::geometry::boolean::{self, Fill};
+use crate::geometry::boolean::{self, Fill, Outline};
 use crate::geometry::locate::{SCANNED_COORDINATES, once};
 use crate::geometry::{
     AreaLocator, Bounds, BoxTree, Dimensions, EdgeTree, Family, Geometries, Geometry, GeometryBuilder, Kind, Location,
@@ -22,6 +22,7 @@ pub struct Prepared {
     edges: OnceLock<Box<EdgeTree>>,
     seeds: OnceLock<Box<(Vec<Xy>, BoxTree)>>,
     line: OnceLock<Box<Line>>,
+    outline: OnceLock<Box<Outline>>,
     /// For a collection: its area, its lines and its points.
     members: OnceLock<Box<(Geometries, Vec<Prepared>)>>,
 }
@@ -29,8 +30,8 @@ pub struct Prepared {
 impl Prepared {
     #[inline]
     pub fn new(geometry: Geometry<'_>) -> Self {
-        let (edges, seeds, line, members) = Default::default();
-        Self { bounds: geometry.bounds(), locator: AreaLocator::default(), edges, seeds, line, members }
+        let (edges, seeds, line, outline, members) = Default::default();
+        Self { bounds: geometry.bounds(), locator: AreaLocator::default(), edges, seeds, line, outline, members }
     }
 
     #[inline]
@@ -97,15 +98,11 @@ impl<'a> Shape<'a> {
     /// Whether `test` holds for any edge whose box meets `window`.
     #[inline]
     pub(super) fn any_edge(self, window: &Bounds, mut test: impl FnMut(Edge) -> bool) -> bool {
-        let xy = self.geometry.xy();
-        self.any_numbered_edge(window, |from, to| test([xy[from], xy[to]]))
-    }
-
-    /// As `any_edge`, with the positions of the edge's ends.
-    #[inline]
-    pub(super) fn any_numbered_edge(self, window: &Bounds, mut test: impl FnMut(usize, usize) -> bool) -> bool {
         let (geometry, xy) = (self.geometry, self.geometry.xy());
-        let mut test = |from: usize, to: usize| Bounds::of(&[xy[from], xy[to]]).intersects(window) && test(from, to);
+        let mut test = |from: usize, to: usize| {
+            let edge = [xy[from], xy[to]];
+            Bounds::of(&edge).intersects(window) && test(edge)
+        };
         let tree = match self.family() {
             Family::Area => self.prepared.locator.edges(geometry),
             _ if xy.len() <= SCANNED_COORDINATES => None,
@@ -148,6 +145,10 @@ impl<'a> Shape<'a> {
             (seeds, tree)
         });
         tree.any(window, |seed| test(seeds[seed as usize]))
+    }
+
+    pub(super) fn outline(self) -> &'a Outline {
+        once(&self.prepared.outline, self.geometry, || Outline::new(self.geometry))
     }
 
     pub(super) fn line(self) -> &'a Line {

@@ -1,12 +1,9 @@
 //! How much of one geometry another shares, measured in the plane of their coordinates.
 
 use super::shape::Edge;
-use super::{Predicate, Prepared, Shape, relate};
+use super::{Predicate, Shape, relate};
 use crate::geometry::boolean::{self, Fill, Polygon};
-use crate::geometry::locate::SCANNED_COORDINATES;
-use crate::geometry::{
-    Bounds, Family, Geometries, GeometryBuilder, Location, Xy, edges_meet, orientation, signed_area,
-};
+use crate::geometry::{Bounds, Family, Geometries, GeometryBuilder, Location, edges_meet, orientation, signed_area};
 
 /// Sizes this close, as a part of either, differ only by rounding.
 const TIE: f64 = 1e-9;
@@ -76,39 +73,10 @@ fn filled(area: Shape<'_>) -> Vec<Polygon> {
 
 fn shared_area(a: Shape<'_>, b: Shape<'_>) -> f64 {
     let (small, large) = if a.geometry.xy().len() <= b.geometry.xy().len() { (a, b) } else { (b, a) };
-    let large = if large.geometry.xy().len() > SCANNED_COORDINATES {
-        filled_near(large, small.bounds())
-    } else {
-        filled(large)
-    };
-    area(&boolean::intersection(column(&filled(small)).get(0), column(&large).get(0)))
-}
-
-/// An area that is the same as this one within `window`, made from only the edges there.
-fn filled_near(area: Shape<'_>, window: &Bounds) -> Vec<Polygon> {
-    let (xy, frame, mut edges) = (area.geometry.xy(), window.grown(window.size()), Vec::new());
-    area.any_numbered_edge(window, |from, to| {
-        edges.push((from, to));
-        false
-    });
-    edges.sort_unstable();
-    // Each run of edges is closed by way of the frame's corner. From a point outside the window
-    // that way avoids it, and from one inside it is taken twice, which cancels.
-    let turn = |[x, y]: Xy| if x > window.max[0] { [x, frame.min[1]] } else { [frame.min[0], y] };
-    let close = |run: &[(usize, usize)]| {
-        let (first, last) = (xy[run[0].0], xy[run[run.len() - 1].1]);
-        let detour = if first == last { vec![] } else { vec![turn(last), frame.min, turn(first), first] };
-        std::iter::once(first).chain(run.iter().map(|(_, to)| xy[*to])).chain(detour).collect()
-    };
-    let mut rings: Vec<Vec<Xy>> = edges.chunk_by(|before, after| before.1 == after.0).map(close).collect();
-    // That leaves the window either right, or inside out.
-    let made = column(std::slice::from_ref(&rings));
-    if Prepared::new(made.get(0)).of(made.get(0)).is_inside_beside(window.centre())
-        != area.is_inside_beside(window.centre())
-    {
-        rings.push(vec![frame.min, [frame.max[0], frame.min[1]], frame.max, [frame.min[0], frame.max[1]]]);
-    }
-    boolean::resolve(&rings.iter().map(Vec::as_slice).collect::<Vec<_>>(), Fill::EvenOdd)
+    let mut near = Vec::new();
+    large.outline().near(small.bounds(), &mut near);
+    let near = boolean::resolve(&near.iter().map(Vec::as_slice).collect::<Vec<_>>(), Fill::Positive);
+    area(&boolean::intersection(column(&filled(small)).get(0), column(&near).get(0)))
 }
 
 /// Of the edges of `line`.

@@ -15,11 +15,3 @@ pub use globe::Globe;
 pub use shape::{Shape, ShapeIndex};
 pub use surface::{Plane, Surface, along, nearest_fraction};
 pub use unproject::{STRAY, unproject};
-
-use super::Geometry;
-
-/// On the plane.
-pub fn distance(a: Geometry<'_>, b: Geometry<'_>) -> f64 {
-    let indexes: [ShapeIndex; 2] = Default::default();
-    Shape::new(a, &indexes[0]).distance(&Shape::new(b, &indexes[1]), &Plane, 0.0..=f64::INFINITY)
-}

@@ -2,9 +2,14 @@ use fastrand::Rng;
 use geo::{Distance, Euclidean, Geodesic};
 
 use super::*;
-use crate::geometry::{Bounds, Geometries, Xy, jts};
+use crate::geometry::{Bounds, Geometries, Geometry, Xy, jts};
 
 const DEGREES: Globe = Globe { radians_a_unit: std::f64::consts::PI / 180.0 };
+
+fn distance(a: Geometry<'_>, b: Geometry<'_>) -> f64 {
+    let indexes: [ShapeIndex; 2] = Default::default();
+    Shape::new(a, &indexes[0]).distance(&Shape::new(b, &indexes[1]), &Plane, 0.0..=f64::INFINITY)
+}
 
 #[test]
 #[ignore = "needs ../shared/data"]
@@ -31,7 +36,8 @@ fn any_shape(random: &mut Rng) -> Geometries {
     let (centre, size, count) = ([0, 1].map(|_| random.f64() * 30.0), random.f64() * 20.0, random.u32(8..90));
     let mut ring = |size: f64| {
         let vertex = |nth: u32| {
-            let (angle, radius) = (f64::from(nth) / f64::from(count) * 6.28, size * (0.6 + 0.4 * random.f64()));
+            let (angle, radius) =
+                (f64::from(nth) / f64::from(count) * std::f64::consts::TAU, size * (0.6 + 0.4 * random.f64()));
             format!("{} {}", centre[0] + radius * angle.cos(), centre[1] + radius * angle.sin())
         };
         let vertices: Vec<String> = (0..count).map(vertex).collect();

@@ -23,7 +23,7 @@ pub use clip::{Clipped, Stencil, clip};
 pub use clusters::clusters;
 pub use mask::Mask;
 pub use outline::Outline;
-pub use overlay::{Fill, difference, intersection, resolve};
+pub use overlay::{Fill, intersection, resolve};
 pub use part::{Part, push_parts};
 pub use split_line::split_line;
 pub use union::union;

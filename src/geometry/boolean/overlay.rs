@@ -25,16 +25,8 @@ pub fn resolve(rings: &[&[Xy]], fill: Fill) -> Vec<Polygon> {
 }
 
 pub fn intersection(a: Geometry<'_>, b: Geometry<'_>) -> Vec<Polygon> {
-    combine(a, b, OverlayRule::Intersect)
-}
-
-pub fn difference(a: Geometry<'_>, b: Geometry<'_>) -> Vec<Polygon> {
-    combine(a, b, OverlayRule::Difference)
-}
-
-fn combine(a: Geometry<'_>, b: Geometry<'_>, rule: OverlayRule) -> Vec<Polygon> {
     let grid = Grid::new(rings(a).chain(rings(b)));
-    grid.polygons(&engine(&contours(a, &grid), &contours(b, &grid)).overlay(rule, FillRule::NonZero))
+    grid.polygons(&engine(&contours(a, &grid), &contours(b, &grid)).overlay(OverlayRule::Intersect, FillRule::Positive))
 }
 
 pub(super) fn rings(area: Geometry<'_>) -> impl Iterator<Item = &[Xy]> {

@@ -146,7 +146,8 @@ fn a_large_clipper_seen_from_a_window_cuts_as_the_whole_of_it() {
     for _ in 0..40 {
         let [x, y] = [0, 1].map(|_| 90.0 * random.f64() - 50.0);
         let candidate = column(&[vec![vec![[x, y], [x + 9.0, y + 1.0], [x + 2.0, y + 8.0], [x, y]]]]);
-        let expected = [intersection, difference].map(|operation| area(&operation(candidate.get(0), clipper.get(0))));
+        let shared = area(&intersection(candidate.get(0), clipper.get(0)));
+        let expected = [shared, geos(candidate.get(0)).area() - shared];
         for (side, expected) in clipped(candidate.get(0), &clipper).iter().zip(expected) {
             assert!((geos(side.get(0)).area() - expected).abs() < 1e-9);
         }
@@ -197,9 +198,9 @@ fn jts_cases() {
             ("union", _) => continue,
             (name, _) => {
                 let side = usize::from(name == "difference");
-                let whole = column(&[intersection, difference][side](shapes[0], shapes[1]));
+                let whole = (family == Family::Area && side == 0).then(|| column(&intersection(shapes[0], shapes[1])));
                 let cut = clipped(shapes[0], &Geometries::gather(shapes[1..].iter().copied()))[side].clone();
-                if family == Family::Area { vec![cut, whole] } else { vec![cut] }
+                whole.into_iter().chain([cut]).collect()
             }
         };
         ran += 1;

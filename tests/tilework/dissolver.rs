@@ -77,7 +77,7 @@ fn points_and_lines_are_rejected() {
 fn the_split_never_shows() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
     let triangle = |at: u32| {
-        let [x, y] = [0, 1].map(|_| random.f64() * if at % 3 == 0 { 60.0 } else { 900.0 });
+        let [x, y] = [0, 1].map(|_| random.f64() * if at.is_multiple_of(3) { 60.0 } else { 900.0 });
         format!("POLYGON (({x} {y},{} {y},{} {},{x} {y}))", x + 3.0, x + 1.0, y + 3.0)
     };
     sandbox.layer("a.shp", Some(26910), &(0..9000).map(triangle).collect::<Vec<_>>());

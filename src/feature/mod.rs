@@ -15,7 +15,7 @@ pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch, Faults, Screened, positioned};
 pub use crs::Crs;
 pub use expression::{Expression, Parameters, Sql};
 pub use reprojection::{DatumShift, Reprojection};
-pub use ruler::{Frame, Length, Ruler, earth_centred};
+pub use ruler::{Frame, Length, NEGLIGIBLE_DISTORTION, Ruler, earth_centred};
 pub use schema::{Field, Schema, UTC, type_name};
 pub use table::Table;
 pub use text::as_text;

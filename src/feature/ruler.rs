@@ -14,7 +14,7 @@ use crate::geometry::Xy;
 const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
 const ECCENTRICITY_SQUARED: f64 = 0.006_694_379_990_14;
 /// A projection that is this true at a place is taken at its word, so that 25 m in UTM is 25.
-const NEGLIGIBLE_DISTORTION: f64 = 0.005;
+pub const NEGLIGIBLE_DISTORTION: f64 = 0.005;
 
 const UNITS: [(&[&str], f64); 9] = [
     (&["m", "metre", "metres", "meter", "meters"], 1.0),

@@ -5,33 +5,13 @@
 //! is not closed is taken as closed. The polygons of a collection may overlap, and are tested one by one.
 
 use std::collections::BTreeMap;
-use std::panic::resume_unwind;
 use std::sync::OnceLock;
 
+use super::lazy::once;
 use super::{Bounds, EdgeTree, Geometry, Kind, Role, Xy, orientation};
 
 /// Areas with more coordinates than this are indexed when first asked.
 pub(super) const SCANNED_COORDINATES: usize = 48;
-/// No kernel shares out the work on fewer coordinates than this.
-const SERIAL_COORDINATES: usize = 4096;
-
-/// Fills `cell` with something made from `geometry`, once.
-///
-/// A pool thread that waits for part of its work takes up other work, which may wait for this same
-/// cell, for ever. So anything large is made on a thread outside the pool.
-#[inline]
-pub(super) fn once<'a, T: Send>(
-    cell: &'a OnceLock<Box<T>>,
-    geometry: Geometry<'_>,
-    make: impl FnOnce() -> T + Send,
-) -> &'a T {
-    cell.get_or_init(|| {
-        Box::new(match geometry.xy().len() {
-            ..SERIAL_COORDINATES => make(),
-            _ => std::thread::scope(|scope| scope.spawn(make).join()).unwrap_or_else(|panic| resume_unwind(panic)),
-        })
-    })
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {

@@ -11,9 +11,11 @@ pub mod distance;
 mod edges;
 pub mod grid_cut;
 mod kind;
+mod lazy;
 mod locate;
 mod nest;
 pub mod predicates;
+#[cfg(test)]
 mod to_geo;
 pub mod validity;
 pub mod wkb;

@@ -1,4 +1,4 @@
-//! Geometry as `geo` has it, on x and y.
+//! Geometry as `geo` has it, on x and y, for the tests that take it as their oracle.
 
 use geo::{Coord, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Polygon};
 

@@ -92,12 +92,7 @@ impl Assembler for Cutter {
         let stencils = self.0.get_or_init(|| (0..found.other_shapes.len()).map(|_| OnceLock::new()).collect());
         let clipper = |id: &u32| {
             let (area, kept) = (found.other_shapes.geometry(*id), &stencils[*id as usize]);
-            // Made outside the lock, since making it may run other tasks of the pool.
-            let stencil = kept.get().unwrap_or_else(|| {
-                let made = Box::new(Stencil::new(area));
-                kept.get_or_init(|| made)
-            });
-            (area, &**stencil)
+            (area, &**kept.get_or_init(|| Box::new(Stencil::new(area))))
         };
         let mut sides: [(Vec<u32>, GeometryBuilder); 2] = Default::default();
         let (mut clippers, mut cut) = (Vec::new(), 0);

@@ -5,11 +5,9 @@
 use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
-use crate::feature::Ruler;
+use crate::feature::{NEGLIGIBLE_DISTORTION, Ruler};
 use crate::geometry::distance::{Globe, Plane, STRAY, Shape, Surface, along, nearest_fraction, unproject};
 use crate::geometry::{Bounds, Geometries, Geometry, GeometryBuilder, Xy};
-
-const NEGLIGIBLE_DISTORTION: f64 = 0.005;
 
 #[derive(Clone)]
 pub struct Gauge(pub Ruler);

@@ -15,26 +15,23 @@ use super::outline::Outline;
 use super::overlay::{contours, engine, rings};
 use super::part::zm_at;
 use super::{Mask, Part, rings_of, split_line};
+use crate::geometry::lazy::once;
 use crate::geometry::{AreaLocator, Bounds, Dimensions, Geometry, Role, Xy};
 
 /// What is worked out once about an area that clips. It keeps no reference, so each call is given that same area.
 pub struct Stencil {
     bounds: Bounds,
     locator: AreaLocator,
-    outline: OnceLock<Outline>,
+    outline: OnceLock<Box<Outline>>,
 }
 
 impl Stencil {
     pub fn new(area: Geometry<'_>) -> Self {
-        Self { bounds: area.bounds(), locator: Mask::locator_for(area), outline: OnceLock::new() }
+        Self { bounds: area.bounds(), locator: AreaLocator::default(), outline: OnceLock::new() }
     }
 
-    /// Made outside the lock, since making it may run other tasks of the pool.
     fn outline(&self, area: Geometry<'_>) -> &Outline {
-        self.outline.get().unwrap_or_else(|| {
-            let made = Outline::new(area);
-            self.outline.get_or_init(|| made)
-        })
+        once(&self.outline, area, || Outline::new(area))
     }
 }
 

@@ -6,12 +6,12 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{Mask, map_all};
-use crate::geometry::{Bounds, BoxTree, Geometry, edges_meet};
+use crate::geometry::{AreaLocator, Bounds, BoxTree, Geometry, edges_meet};
 
 /// For each area, the number of the first in its cluster.
 pub fn clusters(areas: &[Geometry<'_>]) -> Vec<u32> {
     let boxes = map_all(areas, |area| area.bounds());
-    let locators = map_all(areas, |area| Mask::locator_for(*area));
+    let locators: Vec<AreaLocator> = areas.iter().map(|_| AreaLocator::default()).collect();
     let (tree, numbers) = (BoxTree::new(&boxes), (0..areas.len() as u32).collect::<Vec<_>>());
     let forest = Forest(numbers.iter().copied().map(AtomicU32::new).collect());
     let mask = |number: u32| {

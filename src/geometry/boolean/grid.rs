@@ -6,7 +6,8 @@
 use i_overlay::i_float::int::point::IntPoint;
 
 use super::Polygon;
-use crate::geometry::{Bounds, BoxTree, Xy, edges_meet, orientation};
+use crate::geometry::validity::is_valid;
+use crate::geometry::{Bounds, BoxTree, GeometryBuilder, Xy, edges_meet, orientation};
 
 pub type Node = IntPoint<i64>;
 /// A ring on the grid, not closed.
@@ -61,7 +62,14 @@ impl<'a> Grid<'a> {
         let mut polygons: Vec<Polygon> = shapes.iter().map(|shape| shape.iter().map(ring).collect()).collect();
         let is_on_grid = |point: &Xy| self.place(self.node(*point)).map(f64::to_bits) == point.map(f64::to_bits);
         if !shapes.is_empty() && !self.rings.iter().copied().flatten().all(is_on_grid) {
-            self.give_back(&mut polygons);
+            let mut restored = polygons.clone();
+            self.give_back(&mut restored);
+            // A sliver can turn inside out without any edges crossing.
+            let mut builder = GeometryBuilder::default();
+            super::push_polygons(&restored, &mut builder);
+            if is_valid(builder.finish().get(0)) {
+                polygons = restored;
+            }
         }
         polygons
     }

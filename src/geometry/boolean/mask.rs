@@ -2,8 +2,6 @@
 
 use crate::geometry::{AreaLocator, Bounds, BoxTree, Geometry, Location, Xy, edges};
 
-/// From about this size an index is built on several threads.
-const HUGE_COORDINATES: usize = 1 << 16;
 /// More masks than this are searched by a tree.
 const SCANNED_MASKS: usize = 16;
 
@@ -17,16 +15,6 @@ pub struct Mask<'a> {
 }
 
 impl Mask<'_> {
-    /// A huge area is indexed at once. A thread that did so on demand could, while it waits for
-    /// its helpers, take up a task that waits for that same index.
-    pub(super) fn locator_for(area: Geometry<'_>) -> AreaLocator {
-        let locator = AreaLocator::default();
-        if area.xy().len() > HUGE_COORDINATES {
-            locator.edges(area);
-        }
-        locator
-    }
-
     #[inline]
     pub(super) fn covers(&self, point: Xy) -> bool {
         self.bounds.contains(&Bounds::at(point)) && self.locator.locate(self.area, point) != Location::Outside

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use super::Surface;
+use crate::geometry::lazy::once;
 use crate::geometry::{
     AreaLocator, Bounds, Dimensions, EdgeTree, Family, Geometries, Geometry, GeometryBuilder, Kind, Location, Xy, edges,
 };
@@ -91,7 +92,7 @@ impl<'a> Shape<'a> {
     #[inline]
     fn parts(&self) -> Option<&Parts> {
         (self.geometry.xy().len() > SCANNED_COORDINATES || self.geometry.kind() == Kind::GeometryCollection)
-            .then(|| &**self.index.0.get_or_init(|| Box::new(Parts::new(self.geometry))))
+            .then(|| once(&self.index.0, self.geometry, || Parts::new(self.geometry)))
     }
 
     fn holds_start_of(&self, other: &Shape<'_>) -> bool {

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use crate::geometry::boolean::{self, Fill, Outline};
-use crate::geometry::locate::{SCANNED_COORDINATES, once};
+use crate::geometry::lazy::once;
+use crate::geometry::locate::SCANNED_COORDINATES;
 use crate::geometry::{
     AreaLocator, Bounds, BoxTree, Dimensions, EdgeTree, Family, Geometries, Geometry, GeometryBuilder, Kind, Location,
     Role, Xy, edges,

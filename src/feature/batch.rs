@@ -39,6 +39,11 @@ impl Faults {
         self.0.len()
     }
 
+    /// Each row with its reason.
+    pub fn into_rows(self) -> impl Iterator<Item = (usize, String)> {
+        self.0.into_iter().map(|(row, reason)| (row as usize, reason))
+    }
+
     pub fn has(&self, row: usize) -> bool {
         self.0.contains_key(&(row as u32))
     }

@@ -3,6 +3,7 @@
 mod batch;
 mod crs;
 mod expression;
+mod faithful;
 mod proj_handle;
 mod reprojection;
 mod ruler;

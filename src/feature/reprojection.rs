@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::proj_handle::{List, Object};
+use super::ruler::EQUATORIAL_RADIUS;
 use super::{Crs, Faults};
 use crate::error::{Error, Result};
 use crate::geometry::{Geometries, Xy};
@@ -98,6 +99,8 @@ pub struct Reprojection {
     /// For places that no operation covers.
     fallback: Option<usize>,
     allows_ballpark: bool,
+    /// In the source and in the target. For degrees, on the equator.
+    pub(super) metres_a_unit: [f64; 2],
 }
 
 impl Reprojection {
@@ -125,7 +128,10 @@ impl Reprojection {
             .help("ballpark = true (flag: --ballpark) goes on without one, which can be hundreds of metres off"));
         }
         let fallback = operations.iter().position(|operation| !operation.uses_grids).filter(|_| fixed.is_none());
-        Ok(Self { from: from.clone(), to: to.clone(), operations, fixed, fallback, allows_ballpark })
+        let metres =
+            |crs: &Crs| Ok::<_, Error>(crs.unit()? * if crs.is_geographic()? { EQUATORIAL_RADIUS } else { 1.0 });
+        let metres_a_unit = [metres(from)?, metres(to)?];
+        Ok(Self { metres_a_unit, from: from.clone(), to: to.clone(), operations, fixed, fallback, allows_ballpark })
     }
 
     /// Rows that cannot be transformed get a fault, and their coordinates are of no use.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::geometry::Xy;
 
 /// WGS 84's; any other Earth ellipsoid is within 0.02%.
-const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
+pub(super) const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
 const ECCENTRICITY_SQUARED: f64 = 0.006_694_379_990_14;
 /// A projection that is this true at a place is taken at its word, so that 25 m in UTM is 25.
 pub const NEGLIGIBLE_DISTORTION: f64 = 0.005;

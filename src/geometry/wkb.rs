@@ -135,7 +135,9 @@ pub fn write(geometry: Geometry<'_>, out: &mut Vec<u8>) {
 /// Appends a geometry as its own `kind` or as its multi-part one, in `dimensions`; an ordinate that it lacks is NaN.
 pub fn write_as(geometry: Geometry<'_>, kind: Kind, dimensions: Dimensions, out: &mut Vec<u8>) {
     let mut writer = Writer { out, dimensions };
-    let mut paths = geometry.paths().peekable();
+    // An empty polygon as a multipolygon has no parts, rather than one that is empty.
+    let has_parts = kind == geometry.kind() || !geometry.is_empty();
+    let mut paths = geometry.paths().filter(|_| has_parts).peekable();
     if kind as u8 >= Kind::MultiPoint as u8 {
         writer.collection(kind, &mut paths);
     } else {

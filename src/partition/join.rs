@@ -174,6 +174,7 @@ impl JoinRun<'_> {
             self.emit_kept(CANDIDATES, candidates, &kept_probes, &progress, matches, &mut Vec::new())?;
         }
         let tallies = progress.tallies.into_iter().take(1 + usize::from(self.is_wanted[CANDIDATES]));
+        let tallies = tallies.filter(|_| self.join.inputs.reports_matches);
         Ok(JoinSummary {
             tiles,
             candidates: self.join.inputs.sides[CANDIDATES].port.name,

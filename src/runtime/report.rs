@@ -56,6 +56,8 @@ impl StepReport {
     fn lines(&self, threads: usize) -> Vec<String> {
         let taken: u64 = self.inputs.iter().map(|(_, count)| count).sum();
         let given: u64 = self.outputs.iter().map(|(_, count)| count).sum();
+        let ports: Vec<String> =
+            self.outputs.iter().map(|(port, count)| format!("{} {port}", thousands(*count))).collect();
         let mut headline = match (&self.dataset, &self.join, &self.inputs[..]) {
             (Some(dataset), _, []) => {
                 format!("{} from {dataset}", counted(given + self.filtered + self.rejected, "feature"))
@@ -69,11 +71,7 @@ impl StepReport {
                 };
                 format!("{}; {split}", sizes.join(", "))
             }
-            _ => {
-                let ports: Vec<String> =
-                    self.outputs.iter().map(|(port, count)| format!("{} {port}", thousands(*count))).collect();
-                format!("{}: {}", counted(taken, "feature"), ports.join(", "))
-            }
+            _ => format!("{}: {}", counted(taken, "feature"), ports.join(", ")),
         };
         for (count, what) in [(self.filtered, "filtered out"), (self.rejected, "rejected")] {
             if count > 0 {
@@ -81,7 +79,8 @@ impl StepReport {
             }
         }
         let tallies = self.join.iter().flat_map(|join| &join.sides).map(ToString::to_string);
-        std::iter::once(headline).chain(tallies).chain(self.notes.lines()).collect()
+        let untallied = self.join.as_ref().filter(|join| join.sides.is_empty()).map(|_| ports.join(", "));
+        std::iter::once(headline).chain(tallies).chain(untallied).chain(self.notes.lines()).collect()
     }
 }
 

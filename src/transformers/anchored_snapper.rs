@@ -57,14 +57,9 @@ impl Transformer for AnchoredSnapper {
         "anchor = \"hydrants\"\ncandidate = \"pipes\"\ntolerance = \"0.5 m\"\nvertices = \"ends\"";
 
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
-        let port = |input, outputs| JoinPort {
-            name: Self::INPUTS[input],
-            input,
-            family: None,
-            outputs,
-            keeps_system: input == 1,
-        };
-        let mut inputs = JoinInputs::new(context, [port(1, &[0, 1]), port(0, &[])], &self.shift)?;
+        let mut inputs = JoinInputs::new(context, JoinPort::measuring(Self::INPUTS, 1), &self.shift)?;
+        inputs.sides[1].keeps_vertices = matches!(self.snap_to, Target::Vertex);
+        inputs.reports_matches = false;
         let proximity = self.tolerance.parse().and_then(|it| Proximity::new(Search::new(Some(it), inputs.crs())?));
         let proximity = proximity.map_err(|error| error.at_key("tolerance"))?;
         inputs.sides[0].assembler = Some(Box::new(Mover));

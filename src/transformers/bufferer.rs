@@ -36,7 +36,7 @@ pub struct Bufferer {
     /// The shape of outer corners.
     #[serde(default)]
     corners: Join,
-    /// A mitre is cut off this many distances from its corner.
+    /// A mitre is cut off this many distances from its corner, also where a line doubles back.
     #[serde(default = "default_mitre_limit")]
     mitre_limit: f64,
     /// Edges in a quarter circle, up to 1000.
@@ -83,7 +83,8 @@ impl Transformer for Bufferer {
             Distance::Fixed(length) => vec![Ok(ground(length.has_unit)?)],
             Distance::Computed(_) => vec![Ok(ground(false)?), ground(true)],
         };
-        let buffering = Buffering { distance, grounds, style, notes };
+        let is_in_degrees = input.crs.as_ref().map_or(Ok(false), |crs| crs.is_geographic())?;
+        let buffering = Buffering { is_in_degrees, distance, grounds, style, notes };
         let geometry = GeometryType::of_family(Family::Area, Dimensions::XY);
         let buffered = Schema { geometry, extent: None, ..input.clone() };
         let summary = Summary::plan(&buffered, &self.summary);
@@ -106,6 +107,7 @@ struct Buffering {
     /// The first is for bare numbers, and the last for those with a unit. An error counts only once a feature needs it.
     grounds: Vec<Result<Ground>>,
     style: Style,
+    is_in_degrees: bool,
     notes: Notes,
 }
 
@@ -143,6 +145,12 @@ impl Buffering {
             }
         }
         self.notes.count("nothing left, so the geometry is empty", vanished);
+        let is_wide = |edge: &[[f64; 2]]| (180.0..359.0).contains(&(edge[1][0] - edge[0][0]).abs());
+        let wide = batch
+            .geometry
+            .iter()
+            .filter(|it| self.is_in_degrees && it.paths().any(|path| path.xy.windows(2).any(is_wide)));
+        self.notes.count("an edge spans over 180° of longitude, and is taken the short way round", wide.count());
         self.notes.count("Z and M dropped", flattened);
         let Screened { mut sound, rejected } = batch.screen(&faults)?;
         sound.geometry = buffers.finish();

@@ -36,11 +36,10 @@ impl Transformer for Clipper {
     const EXAMPLE: &'static str = "clipper = \"parks\"\ncandidate = \"paths\"";
 
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
-        let ports = [
-            JoinPort { name: "candidate", input: 1, family: None, outputs: &[0, 1], keeps_system: true },
-            JoinPort { name: "clipper", input: 0, family: Some(Family::Area), outputs: &[], keeps_system: false },
-        ];
+        let mut ports = JoinPort::measuring(Self::INPUTS, 1);
+        ports[1].family = Some(Family::Area);
         let mut inputs = JoinInputs::new(context, ports, &self.shift)?;
+        inputs.reports_matches = false;
         inputs.sides[0].assembler = Some(Box::<Cutter>::default());
         let mut schema = Schema { extent: None, ..context.inputs[1].clone() };
         for family in [Family::Line, Family::Area] {

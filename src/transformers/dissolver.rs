@@ -17,12 +17,12 @@ const TASK_COORDINATES: usize = 1 << 16;
 
 /// Merges areas that touch or overlap, directly or through others.
 ///
-/// Each connected group becomes one valid feature, in the place of its first member and with that
+/// Each connected group of two or more becomes one valid feature, in the place of its first member and with that
 /// member's attributes; the other members' attributes survive only in sums and the list. A shared
 /// corner connects, and gives a multi-part result. A multi-part feature stays whole, so it connects
 /// all that any part meets, and is counted once. There is no tolerance: the least gap keeps areas apart.
 ///
-/// A feature that meets no other, or has no geometry, leaves unchanged with a count of 1. Merged
+/// A feature that meets no other, or has no geometry, leaves unchanged, even if invalid, with a count of 1. Merged
 /// features lose Z and M. Rings may be wound either way, and invalid polygons lose no area.
 /// Points, lines and coordinates that are not finite are rejected.
 #[derive(Deserialize, JsonSchema)]

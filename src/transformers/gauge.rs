@@ -101,6 +101,10 @@ impl Gauge {
                 let map = a.0.between_outlines(&b.0, &Plane, 0.0..=most) * metres_a_unit;
                 if (map - ground).abs() <= leeway(ground) { map } else { ground }
             }
+            // One input may count longitude from 0°, and the other from -180°.
+            (_, Some(globe), ..) if [-1.0, 1.0].iter().any(|turns| a.0.nests_shifted(&b.0, turns * globe.turn())) => {
+                0.0
+            }
             (_, Some(globe), ..) => a.0.distance(&b.0, &globe, wanted),
             (_, None, ..) => a.0.distance(&b.0, &Plane, wanted),
         }

@@ -96,6 +96,8 @@ pub struct JoinSide {
     pub schema: Schema,
     /// Into the other side's system, for the test alone.
     reprojection: Option<Reprojection>,
+    /// Set it where vertices matter, and so none may be added to the reprojected copy.
+    pub keeps_vertices: bool,
     into_rejected: Conform,
     /// Nothing if this side's features cannot leave.
     pub assembler: Option<Box<dyn Assembler>>,
@@ -107,6 +109,8 @@ pub struct JoinInputs {
     pub sides: [JoinSide; 2],
     /// Set it where both are one stream, and a feature is not to match itself.
     pub ignores_self: bool,
+    /// Clear it where a match is only a means, and its count would mislead.
+    pub reports_matches: bool,
     rejected: Schema,
 }
 
@@ -127,9 +131,16 @@ impl JoinInputs {
         let sides = ports.map(|port| {
             let side = numbers.next().unwrap_or_default();
             let (schema, into_rejected) = (schemas[side].clone(), conforms[side].clone());
-            JoinSide { port, schema, reprojection: reprojections[side].take(), into_rejected, assembler: None }
+            JoinSide {
+                port,
+                schema,
+                reprojection: reprojections[side].take(),
+                into_rejected,
+                keeps_vertices: false,
+                assembler: None,
+            }
         });
-        let inputs = Self { sides, ignores_self: false, rejected: rejected.rejected() };
+        let inputs = Self { sides, ignores_self: false, reports_matches: true, rejected: rejected.rejected() };
         if let [Some(probes), Some(candidates)] = schemas.map(|schema| schema.extent) {
             inputs.check_extents([probes, candidates])?;
         }
@@ -168,6 +179,18 @@ impl JoinInputs {
 }
 
 impl JoinPort {
+    /// For a step that measures from, or changes, the features of input `probes`, which leave by its two outputs.
+    pub fn measuring(names: &'static [&'static str], probes: usize) -> [Self; 2] {
+        let port = |input: usize, outputs| Self {
+            name: names[input],
+            input,
+            family: None,
+            outputs,
+            keeps_system: input == probes,
+        };
+        [port(probes, &[0, 1]), port(1 - probes, &[])]
+    }
+
     fn check(&self, schema: &Schema) -> Result<()> {
         let (name, found) = (self.name, schema.geometry);
         // An empty Shapefile may declare no type at all, and is normal data.
@@ -181,7 +204,10 @@ impl JoinPort {
     }
 }
 
-/// Which side is reprojected for the test: the one that may be, else the points, else the one in longitude and latitude, else the second.
+const WIDE_DEGREES: f64 = 30.0;
+
+/// Which side is reprojected for the test: the one that may be; else the points; else the one in longitude
+/// and latitude, unless it is wide; else the second.
 fn align(
     schemas: [&Schema; 2],
     ports: &[JoinPort; 2],
@@ -193,8 +219,12 @@ fn align(
         [Some(a), Some(b)] if a.same_as(b)? => {}
         [Some(a), Some(b)] => {
             let are_points = schemas.map(|schema| schema.geometry.families().eq([Family::Point]));
+            let in_degrees = [a.is_geographic()?, b.is_geographic()?];
+            // Much of the world is past what a local projection can show, but all of that can be shown in degrees.
+            let is_wide =
+                |side: usize| in_degrees[side] && schemas[side].extent.is_some_and(|it| it.size()[0] > WIDE_DEGREES);
             let clues =
-                [ports.each_ref().map(|port| !port.keeps_system), are_points, [a.is_geographic()?, b.is_geographic()?]];
+                [ports.each_ref().map(|port| !port.keeps_system), are_points, [is_wide(1), is_wide(0)], in_degrees];
             let moved =
                 clues.iter().find(|[first, second]| first != second).map_or(1, |[first, _]| usize::from(!first));
             let (from, to) = ([a, b][moved], [b, a][moved]);
@@ -240,7 +270,13 @@ impl JoinSide {
                 faults.add(row, format!("{} has a coordinate that is not a finite number", feature(row)));
             }
         }
-        let moved = self.reprojection.as_ref().map(|way| way.apply(&batch.geometry, &mut faults, notes)).transpose()?;
+        let mut unmoved = Faults::default();
+        let moved = self.reprojection.as_ref().map(|way| match self.keeps_vertices {
+            true => way.apply(&batch.geometry, &mut unmoved, notes),
+            false => way.apply_to_edges(&batch.geometry, &mut unmoved, notes),
+        });
+        let moved = moved.transpose()?;
+        unmoved.into_rows().for_each(|(row, why)| faults.add(row, format!("{}: {why}", feature(row))));
         for (row, geometry) in moved.as_ref().unwrap_or(&batch.geometry).iter().enumerate() {
             if let Some(fault) = matcher.fault(geometry) {
                 faults.add(row, format!("{} {fault}", feature(row)));

@@ -68,14 +68,7 @@ impl Transformer for NeighborFinder {
     const EXAMPLE: &'static str = "base = \"addresses\"\ncandidate = \"hydrants\"\nmax_distance = \"150 m\"";
 
     fn plan(self, context: &PlanContext<'_>) -> Result<Plan> {
-        let port = |input, outputs| JoinPort {
-            name: Self::INPUTS[input],
-            input,
-            family: None,
-            outputs,
-            keeps_system: input == 0,
-        };
-        let mut inputs = JoinInputs::new(context, [port(0, &[0, 1]), port(1, &[])], &self.shift)?;
+        let mut inputs = JoinInputs::new(context, JoinPort::measuring(Self::INPUTS, 0), &self.shift)?;
         if self.ignore_self && !context.has_one_stream {
             return Err(Error::usage("ignore_self needs the same stream on both ports")
                 .help("give base and candidate the same step")

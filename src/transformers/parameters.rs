@@ -77,7 +77,7 @@ impl Parameter {
             ValueKind::Dataset => "a dataset".into(),
             ValueKind::Choice(choices) => format!("\"{}\"", choices.join("\" or \"")),
         };
-        if self.is_list { format!("{one}, or a list") } else { one }
+        if self.is_list { format!("{one}, or a list of them") } else { one }
     }
 
     /// The value in the form that the transformer takes. Text may spell a number or a flag, as `--set` and flags do.

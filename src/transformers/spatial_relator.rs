@@ -106,6 +106,11 @@ impl Transformer for SpatialRelator {
         let matrix = Field::new(suppliers.free_name(&self.matrix_attribute), DataType::Utf8);
         let merge = Merge::plan_listing(requestors, suppliers, "supplier", &self.attribute, &options, Some(matrix))?;
         let (mut schema, takes_largest) = (merge.schema.clone(), choice == Choice::Largest);
+        if takes_largest && measures {
+            return Err(Error::usage("suppliers within a distance need not overlap, so none is the largest")
+                .help("a NeighborFinder gives the nearest")
+                .at_key("matches"));
+        }
         if takes_largest {
             schema.add(Field::new(&self.fraction_attribute, DataType::Float64), "fraction_attribute")?;
         }

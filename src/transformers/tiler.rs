@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Faults, Field, Schema, Table};
 use crate::geometry::grid_cut::{Cut, Grid, MOST_TILES, Refusal, Tile, cut};
 use crate::geometry::{Bounds, Family, Geometries, GeometryBuilder, GeometryType, Xy};
-use crate::notes::{Notes, thousands};
+use crate::notes::thousands;
 use crate::threads::Threads;
 
 /// Cuts features along a grid, into one feature for each tile, by row and then by column.
@@ -21,7 +21,8 @@ use crate::threads::Threads;
 /// tiles. Beyond an extent the grid goes on, so nothing is lost.
 ///
 /// A feature within one tile is unchanged. The pieces of others meet exactly, with Z and M interpolated, and those of
-/// areas are valid; an invalid area is taken by the even-odd rule. Pieces without area or length are dropped. A feature
+/// areas are valid; an invalid area is taken by the even-odd rule. Pieces without area or length are dropped, but a
+/// feature that has no others, such as a wall, stays whole in the tile of its lower left corner. A feature
 /// without geometry passes once, with no row or column. One that would be in over 1,000,000 tiles is rejected.
 #[derive(Deserialize, JsonSchema)]
 pub struct Tiler {
@@ -72,7 +73,7 @@ impl Transformer for Tiler {
                 schema.geometry = schema.geometry.union(GeometryType::of_family(family, input.geometry.dimensions));
             }
         }
-        let tiling = Tiling { clip: self.clip, notes: context.notes.clone() };
+        let tiling = Tiling { clip: self.clip };
         // A streamed batch gives one batch, so the input waits wherever that one might be huge.
         let is_coarse = |grid: &Grid| input.extent.is_some_and(|it| grid.tiles_in(&it) <= MOST_TILES as f64);
         let work = match layout {
@@ -147,7 +148,6 @@ impl Layout {
 
 struct Tiling {
     clip: bool,
-    notes: Notes,
 }
 
 impl Tiling {
@@ -188,7 +188,6 @@ impl Tiling {
                 Some(Ok(Cut::Whole(tile))) => placed.tiles.push(Some(tile)),
                 Some(Ok(Cut::Pieces(cut))) => {
                     placed.tiles.extend(cut.tiles().map(Some));
-                    placed.dropped += usize::from(placed.tiles.len() == placed.sources.len());
                     if self.clip {
                         cut.push(geometry, &mut pieces);
                     }
@@ -201,7 +200,6 @@ impl Tiling {
             pieces.push_rows(&batch.geometry, unchanged..rows.end);
             placed.pieces = Some(pieces.finish());
         }
-        self.notes.count("dropped for having no area or length", placed.dropped);
         placed.rejected = batch.clone().screen(&faults)?.rejected;
         Ok(placed)
     }
@@ -238,7 +236,6 @@ struct Placed {
     /// Nothing if features go whole.
     pieces: Option<Geometries>,
     rejected: Option<Batch>,
-    dropped: usize,
     taken: usize,
 }
 
@@ -262,7 +259,6 @@ impl Placed {
             let numbers = self.tiles[next.clone()].iter().map(|tile| tile.map(|tile| tile[axis]));
             columns.push(Arc::new(numbers.collect::<Int32Array>()));
         }
-        let (rejected, filtered) = (self.rejected.take(), std::mem::take(&mut self.dropped));
-        Ok(Emitted { outputs: vec![Batch { columns, geometry }], rejected, filtered })
+        Ok(Emitted { outputs: vec![Batch { columns, geometry }], rejected: self.rejected.take(), filtered: 0 })
     }
 }

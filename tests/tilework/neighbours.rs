@@ -156,6 +156,8 @@ fn a_true_projection_is_taken_at_its_word_and_a_pole_can_be_inside() {
         inputs(26910, &["POINT (490000 5450025)", "POINT (490000 5450025.01)"], &[square(480_000, 5_430_000, 20_000)]);
     let [matched, unmatched] = run(&sandbox, FINDER, "max_distance = '25 m'", TILED);
     assert_eq!((matched.column("_distance"), unmatched.column("ID")), (vec!["25"], vec!["1"]));
+    let sandbox = inputs(4326, &["POINT (-165 5)"], &[square(190, 0, 10)]);
+    assert_eq!(run(&sandbox, FINDER, "max_distance = '1 m'", TILED)[0].column("_distance"), ["0"]);
     let sandbox = inputs(3031, &["POINT (10 10)"], &[square(-500_000, -500_000, 1_000_000)]);
     assert_eq!(run(&sandbox, FINDER, "max_distance = '1 m'", TILED)[0].column("_distance"), ["0"]);
 }

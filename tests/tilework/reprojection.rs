@@ -85,3 +85,36 @@ fn a_wrong_system_is_named_once() {
     sandbox.layer("poles.shp", Some(4326), &["POINT (0 95)"; 50]);
     assert_eq!(sandbox.run("convert poles.shp out.shp --to-crs 26910 --rejects bad.shp --quiet"), "");
 }
+
+#[test]
+fn a_join_follows_long_edges_into_the_other_system() {
+    let sandbox = Sandbox::new();
+    sandbox.layer("colorado.shp", Some(4326), &["POLYGON ((-109 37,-109 41,-102 41,-102 37,-109 37))"]);
+    sandbox.layer("world.shp", Some(4326), &["POLYGON ((-180 -90,-180 90,180 90,180 -90,-180 -90))"]);
+    // A metre to each side of the northern border.
+    sandbox.layer(
+        "degrees.shp",
+        Some(4326),
+        &["LINESTRING (-105.5 40.99999,-105.5 40.9)", "LINESTRING (-105.5 41.00001,-105.5 41.1)"],
+    );
+    sandbox.run("convert degrees.shp roads.shp --to-crs 32613");
+    for (areas, flags, expected) in [
+        ("colorado", "--predicate within", ["1", "0"]),
+        ("colorado", "--within-distance 0.5", ["1", "0"]),
+        ("world", "", ["1", "1"]),
+    ] {
+        sandbox.run(&format!("relate roads.shp {areas}.shp out.shp --overwrite --attribute n {flags}"));
+        assert_eq!(sandbox.read("out.shp").column("n"), expected, "{areas} {flags}");
+    }
+    sandbox.write(
+        "p.toml",
+        r#"[steps]
+        roads = { type = "Reader", dataset = "roads.shp" }
+        areas = { type = "Reader", dataset = "${areas}" }
+        clip = { type = "Clipper", clipper = "areas", candidate = "roads" }
+        write = { type = "Writer", input = "clip.inside", dataset = "inside.shp" }"#,
+    );
+    sandbox.fails("run p.toml --set areas=world.shp", 1, &["feature 1 of the port \"clipper\"", "reproject both"]);
+    assert_says(&sandbox.run("run p.toml --set areas=colorado.shp"), &["1 inside, 1 outside"]);
+    assert_eq!(sandbox.read("inside.shp").column("ID"), ["0"]);
+}

@@ -95,3 +95,11 @@ fn real_data_agrees_with_postgis() {
         assert_eq!(verdict, "t|0|0|0", "{dataset}");
     }
 }
+
+#[test]
+fn a_feature_without_area_is_not_lost_on_a_seam() {
+    let (sandbox, wall) = (Sandbox::new(), "POLYGON Z ((1 1 0,20 1 0,20 1 9,1 1 9,1 1 0))");
+    sandbox.layer("in.gpkg", Some(26910), &[wall]);
+    sandbox.run("tile in.gpkg out.gpkg --size 10");
+    assert_eq!(sandbox.read("out.gpkg").wkts(), [wall]);
+}

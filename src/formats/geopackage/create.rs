@@ -52,7 +52,11 @@ pub fn table(connection: &Connection, name: &str, target: &Target, incoming: &In
             name: schema.free_name("geom"),
             type_name,
             srs_id,
-            ordinates: incoming.ordinates.unwrap_or(declared),
+            // GeoPandas cannot open a column of any kind whose Z is mandatory.
+            ordinates: incoming
+                .ordinates
+                .unwrap_or(declared)
+                .map(|it| if it == 1 && incoming.spool.geometry.is_mixed() { 2 } else { it }),
         })
     };
     let definitions =

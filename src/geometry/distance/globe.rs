@@ -27,7 +27,7 @@ pub struct Globe {
 
 impl Globe {
     /// 360°.
-    fn turn(&self) -> f64 {
+    pub fn turn(&self) -> f64 {
         TAU / self.radians_a_unit
     }
 

@@ -59,7 +59,14 @@ impl<'a> Shape<'a> {
     /// Whether a part of either starts in an area of the other. If not, the two meet only where their outlines do.
     #[inline]
     pub fn nests(&self, other: &Shape<'_>) -> bool {
-        self.bounds.intersects(&other.bounds) && (self.holds_start_of(other) || other.holds_start_of(self))
+        self.nests_shifted(other, 0.0)
+    }
+
+    /// As `nests`, with the other moved this far east.
+    #[inline]
+    pub fn nests_shifted(&self, other: &Shape<'_>, east: f64) -> bool {
+        self.bounds.intersects(&shifted(&other.bounds, east))
+            && (self.holds_start_of(other, east) || other.holds_start_of(self, -east))
     }
 
     /// As `distance`, with areas taken as their rings.
@@ -95,17 +102,20 @@ impl<'a> Shape<'a> {
             .then(|| once(&self.index.0, self.geometry, || Parts::new(self.geometry)))
     }
 
-    fn holds_start_of(&self, other: &Shape<'_>) -> bool {
+    fn holds_start_of(&self, other: &Shape<'_>, east: f64) -> bool {
         if !matches!(self.geometry.kind(), Kind::Polygon | Kind::MultiPolygon | Kind::GeometryCollection) {
             return false;
         }
-        let holds = |point: Xy| self.bounds.contains(&Bounds::at(point)) && self.locate(point) != Location::Outside;
+        let holds = |[x, y]: Xy| {
+            self.bounds.contains(&Bounds::at([x + east, y])) && self.locate([x + east, y]) != Location::Outside
+        };
         if other.geometry.paths().len() <= SCANNED_COORDINATES {
             return other.geometry.paths().filter_map(|path| path.xy.first()).any(|start| holds(*start));
         }
         match other.parts() {
-            Some(Parts { edges, starts, .. }) => edges
-                .any(&self.bounds, |from, _| starts.binary_search(&from).is_ok() && holds(other.geometry.xy()[from])),
+            Some(Parts { edges, starts, .. }) => edges.any(&shifted(&self.bounds, -east), |from, _| {
+                starts.binary_search(&from).is_ok() && holds(other.geometry.xy()[from])
+            }),
             None => other.geometry.xy().iter().any(|point| holds(*point)),
         }
     }
@@ -116,4 +126,8 @@ impl<'a> Shape<'a> {
             None => AreaLocator::default().locate(self.geometry, point),
         }
     }
+}
+
+fn shifted(bounds: &Bounds, east: f64) -> Bounds {
+    Bounds { min: [bounds.min[0] + east, bounds.min[1]], max: [bounds.max[0] + east, bounds.max[1]] }
 }

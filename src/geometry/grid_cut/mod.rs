@@ -1,7 +1,8 @@
 //! Cuts geometry along a grid.
 //!
 //! A tile owns its west and south seams, so a point or a line on a seam is in one tile. Pieces without area or length
-//! are left out. A cut vertex lies exactly on its seam and depends only on its edge, in either direction, so
+//! are left out, but a geometry that has no others stays whole, in the tile of its box's lower left corner.
+//! A cut vertex lies exactly on its seam and depends only on its edge, in either direction, so
 //! neighbouring tiles and features meet exactly. Z and M are interpolated. Areas are taken by the even-odd rule, and
 //! their pieces are valid, and wound as their first shell. The members of a collection are cut one by one.
 //!
@@ -99,6 +100,9 @@ pub fn cut(geometry: Geometry<'_>, grid: &Grid) -> Result<Cut, Refusal> {
     let pieces = Pieces(cutter.parts);
     if pieces.tiles().count() > MOST_TILES {
         return Err(Refusal::TooManyTiles);
+    }
+    if pieces.tiles().next().is_none() {
+        return Ok(Cut::Whole(first));
     }
     // What only touches the seams is not cut.
     let only = pieces.tiles().next().unwrap_or(first);

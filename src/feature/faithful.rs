@@ -21,17 +21,13 @@ const UNFAITHFUL: &str =
 /// A place, and where it goes.
 type Pair = (Xy, Xy);
 
-struct Follower<'a> {
-    way: &'a Reprojection,
-}
-
 impl Reprojection {
     /// As [`Self::apply`], with vertices added to long edges, and without Z and M.
     pub fn apply_to_edges(&self, geometries: &Geometries, faults: &mut Faults, notes: &Notes) -> Result<Geometries> {
         let moved = self.apply(geometries, faults, notes)?;
-        let (follower, mut copies) = (Follower { way: self }, GeometryBuilder::default());
+        let mut copies = GeometryBuilder::default();
         let is_small = |(original, copy): (Geometry<'_>, Geometry<'_>)| {
-            follower.length(&original.bounds()) <= SHORT
+            self.metres_across(&original.bounds()) <= SHORT
                 && copy.bounds().size().iter().all(|it| it * self.metres_a_unit[1] < LONG)
         };
         if geometries.iter().zip(moved.iter()).all(is_small) {
@@ -42,7 +38,7 @@ impl Reprojection {
                 let places = || path.xy.iter().copied().zip(moved.xy.iter().copied());
                 copies.extend_xy(moved.xy.first().copied());
                 for (from, to) in places().zip(places().skip(1)) {
-                    if !faults.has(row) && follower.follow(from, to, 0, &mut copies).is_none() {
+                    if !faults.has(row) && self.follow(from, to, 0, &mut copies).is_none() {
                         faults.add(row, UNFAITHFUL);
                     }
                     copies.extend_xy([to.1]);
@@ -53,32 +49,30 @@ impl Reprojection {
         }
         let copies = copies.finish();
         for (row, (original, copy)) in geometries.iter().zip(copies.iter()).enumerate() {
-            if !faults.has(row) && !follower.keeps_its_inside(original, copy) {
+            if !faults.has(row) && !self.keeps_its_inside(original, copy) {
                 faults.add(row, UNFAITHFUL);
             }
         }
         Ok(copies)
     }
-}
 
-impl Follower<'_> {
-    fn length(&self, bounds: &Bounds) -> f64 {
-        bounds.size()[0].max(bounds.size()[1]) * self.way.metres_a_unit[0]
+    fn metres_across(&self, bounds: &Bounds) -> f64 {
+        bounds.size()[0].max(bounds.size()[1]) * self.metres_a_unit[0]
     }
 
     /// Adds the places between two. Nothing if the edge leaves the target's map, or jumps across it.
     fn follow(&self, from: Pair, to: Pair, halvings: u32, into: &mut GeometryBuilder) -> Option<()> {
         let (source, chord) = (Bounds::of(&[from.0, to.0]), [to.1[0] - from.1[0], to.1[1] - from.1[1]]);
-        let (length, span) = (self.length(&source), chord[0].hypot(chord[1]));
+        let (length, span) = (self.metres_across(&source), chord[0].hypot(chord[1]));
         if length <= SHORT || halvings == MOST_HALVINGS {
-            return (span * self.way.metres_a_unit[1] < 100.0 * LONG).then_some(());
+            return (span * self.metres_a_unit[1] < 100.0 * LONG).then_some(());
         }
-        let middle = (source.centre(), self.way.point(source.centre())?);
+        let middle = (source.centre(), self.point(source.centre())?);
         let offset = [middle.1[0] - from.1[0], middle.1[1] - from.1[1]];
         let along =
             ((offset[0] * chord[0] + offset[1] * chord[1]) / (span * span).max(f64::MIN_POSITIVE)).clamp(0.25, 0.75);
         let stray = (offset[0] - along * chord[0]).hypot(offset[1] - along * chord[1]);
-        if length > LONG || stray * self.way.metres_a_unit[1] > TOLERANCE {
+        if length > LONG || stray * self.metres_a_unit[1] > TOLERANCE {
             self.follow(from, middle, halvings + 1, into)?;
             into.extend_xy([middle.1]);
             self.follow(middle, to, halvings + 1, into)?;
@@ -89,7 +83,7 @@ impl Follower<'_> {
     /// A ring round a projection's blind spot, such as a box round the world, collapses or turns inside out.
     fn keeps_its_inside(&self, original: Geometry<'_>, copy: Geometry<'_>) -> bool {
         let bounds = original.bounds();
-        if self.length(&bounds) <= LONG || !original.is_of(Family::Area) {
+        if self.metres_across(&bounds) <= LONG || !original.is_of(Family::Area) {
             return true;
         }
         let (before, after) = (AreaLocator::default(), AreaLocator::default());
@@ -101,8 +95,8 @@ impl Follower<'_> {
         };
         let inside =
             (0..SAMPLES_A_SIDE.pow(2)).map(sample).filter(|it| before.locate(original, *it) == Location::Inside);
-        let (kept, lost): (Vec<Xy>, Vec<Xy>) = inside
-            .partition(|it| self.way.point(*it).is_some_and(|moved| after.locate(copy, moved) != Location::Outside));
+        let (kept, lost): (Vec<Xy>, Vec<Xy>) =
+            inside.partition(|it| self.point(*it).is_some_and(|moved| after.locate(copy, moved) != Location::Outside));
         // One sample may lie within the tolerance of an edge.
         lost.len() <= usize::from(kept.len() > 1)
     }

@@ -3,7 +3,7 @@
 use super::output::adapted;
 use super::{Existing, Hints, Output, ReadOptions, Source, Target, Writing};
 use crate::error::{Error, Result};
-use crate::feature::{Field, require_one_crs, unite};
+use crate::feature::{Field, Schema, require_one_crs, unite};
 use crate::notes::Notes;
 
 pub enum Append {
@@ -15,6 +15,12 @@ pub enum Append {
 
 pub fn same_names(fields: &[Field]) -> Vec<String> {
     fields.iter().map(|field| field.name.clone()).collect()
+}
+
+/// Fails unless the new data is in the system of `layer`, which has the schema `old`.
+pub fn require_same_crs(layer: String, old: &Schema, new: &Schema, notes: &Notes) -> Result<()> {
+    let both = [(layer, old), ("the new data".to_owned(), new)];
+    require_one_crs(both.into_iter(), notes).map_err(|error| error.help("reproject the new data with --to-crs"))
 }
 
 pub fn create(writing: &Writing, mut target: Target) -> Result<Box<dyn Output>> {
@@ -38,8 +44,7 @@ pub fn create(writing: &Writing, mut target: Target) -> Result<Box<dyn Output>> 
         }
         field.name = name;
     }
-    let both = [(target.dataset.to_string(), &old.schema), ("the new data".to_owned(), &target.schema)];
-    require_one_crs(both.into_iter(), notes).map_err(|error| error.help("reproject the new data with --to-crs"))?;
+    require_same_crs(target.dataset.to_string(), &old.schema, &target.schema, notes)?;
     let (ours, theirs) = (old.schema.geometry, target.schema.geometry);
     if !ours.is_none()
         && !theirs.is_none()

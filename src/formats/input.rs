@@ -1,5 +1,8 @@
 //! What a format gives for reading.
 
+use std::fs::File;
+
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -111,4 +114,9 @@ impl Input {
         });
         Self { schema: self.schema, chunks: Box::new(chunks) }
     }
+}
+
+pub(super) fn mapped(file: &File) -> Result<Bytes> {
+    // SAFETY: only another program changing the file could break the map. Ours replace files by renaming.
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }

@@ -7,8 +7,9 @@ use super::layer::{Column, GeometryColumn, Layer, common_kind, type_name};
 use super::write::{Incoming, Table};
 use super::{blob, encode, systems};
 use crate::error::{Error, Result};
-use crate::feature::{self, Field, Schema, require_one_crs};
+use crate::feature::{self, Field, Schema};
 use crate::formats::Target;
+use crate::formats::append::require_same_crs;
 use crate::formats::ogr::read_wkb;
 use crate::geometry::{GeometryBuilder, GeometryType, Kind};
 use crate::notes::Notes;
@@ -27,8 +28,7 @@ pub fn check(connection: &Connection, layer: &Layer, target: &Target) -> Result<
     };
     let (crs, extent) = (systems::read(connection, column.srs_id)?, layer.extent(connection));
     let old = Schema { geometry: column.declared_type(), crs, extent, ..Schema::default() };
-    let both = [("the layer".to_owned(), &old), ("the new data".to_owned(), &target.schema)];
-    require_one_crs(both.into_iter(), &target.notes).map_err(|error| error.help("reproject the new data with --to-crs"))
+    require_same_crs("the layer".into(), &old, &target.schema, &target.notes)
 }
 
 pub fn table(connection: &Connection, mut layer: Layer, target: &Target, incoming: &Incoming) -> Result<Table> {

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::element::{Holds, Visit, Wanted};
 use super::{pbf, pbf_blobs, xml};
 use crate::error::Result;
+use crate::formats::input::mapped;
 
 pub struct OsmFile {
     bytes: Bytes,
@@ -19,8 +20,7 @@ pub type Block = Range<usize>;
 impl OsmFile {
     /// Checks only how the file starts. The contents tell the encoding, since downloads are often misnamed.
     pub fn open(path: &Path) -> Result<Self> {
-        // SAFETY: only another program changing the file could break the map.
-        let bytes = Bytes::from_owner(unsafe { memmap2::Mmap::map(&std::fs::File::open(path)?) }?);
+        let bytes = mapped(&std::fs::File::open(path)?)?;
         if pbf_blobs::is_pbf(&bytes) {
             pbf_blobs::check_header(&bytes)?;
             return Ok(Self { bytes, is_pbf: true });

@@ -9,8 +9,9 @@ use super::geometry_column::GeometryColumn;
 use super::names::{claim_column, quoted};
 use super::srid;
 use crate::error::{Error, Result};
-use crate::feature::{Field, Schema, require_one_crs, type_name};
+use crate::feature::{Field, Schema, type_name};
 use crate::formats::Target;
+use crate::formats::append::require_same_crs;
 
 pub const KEY: &str = "fid";
 const GEOMETRY: &str = "geom";
@@ -135,8 +136,7 @@ pub fn geometry_to_match(
     }
     let theirs = Schema { crs: srid::crs_of(client, declared.srid, false)?, ..target.schema.clone() };
     let ours = Schema { extent: None, ..target.schema.clone() };
-    let both = [("the table".to_owned(), &theirs), ("the new data".to_owned(), &ours)];
-    require_one_crs(both.into_iter(), &target.notes).map_err(|it| it.help("reproject the new data with --to-crs"))?;
+    require_same_crs("the table".into(), &theirs, &ours, &target.notes)?;
     Ok(Some(declared))
 }
 

@@ -12,7 +12,7 @@ use crate::error::{Error, InFile, Result};
 use crate::feature::{BATCH_BYTES, BATCH_ROWS, Batch, Crs, Faults, Schema};
 use crate::formats::dataset::companions;
 use crate::formats::encoding::Encoding;
-use crate::formats::input::{Chunk, Input, Source};
+use crate::formats::input::{Chunk, Input, Source, mapped};
 use crate::geometry::Geometries;
 use crate::notes::Notes;
 
@@ -75,11 +75,6 @@ pub fn open_files(source: &Source<'_>, mut file: impl FnMut(&str) -> Result<Opti
         (!records.is_empty()).then(|| Ok(Box::new(move || shapefile.decode(records)) as Chunk))
     });
     Ok(Input { schema, chunks: Box::new(chunks) })
-}
-
-pub fn mapped(file: &File) -> Result<Bytes> {
-    // SAFETY: only another program changing the file could break the map. Ours replace files by renaming.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }
 
 fn declared_encoding(source: &Source<'_>, cpg: Option<Bytes>) -> Result<Option<Encoding>> {

@@ -10,6 +10,7 @@ use zip::{ZipArchive, ZipWriter};
 use super::write::ShapefileWriter;
 use crate::error::{Error, Result, fails_the_run};
 use crate::formats::file_output::{FileJob, FileWriter, file_output};
+use crate::formats::input::mapped;
 use crate::formats::{Dataset, Existing, Features, Input, Output, Source, Target, ogr};
 
 /// Twice what a part of a Shapefile may be.
@@ -54,7 +55,7 @@ impl Archive {
         if entry.size() > LARGEST_PART || std::io::copy(&mut entry.take(LARGEST_PART), &mut file)? == LARGEST_PART {
             return Err(Error::failed("it unpacks to over 4 GiB, which no Shapefile does"));
         }
-        super::read::mapped(&file.into_inner().map_err(|error| error.into_error())?).map(Some)
+        mapped(&file.into_inner().map_err(|error| error.into_error())?).map(Some)
     }
 }
 

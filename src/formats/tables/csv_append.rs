@@ -7,7 +7,7 @@ use super::csv_write::CsvWriter;
 use super::layout::{self, Content, Layout};
 use super::places::Place;
 use crate::error::{Error, Result};
-use crate::feature::require_one_crs;
+use crate::formats::append::require_same_crs;
 use crate::formats::file_output::{FileJob, FileWriter, file_output};
 use crate::formats::{Features, Hints, Output, ReadOptions, Source, Target};
 use crate::notes::Notes;
@@ -27,8 +27,7 @@ pub fn create(target: Target) -> Result<Box<dyn Output>> {
     (options.table.delimiter, options.table.decimal) = (ours.delimiter.clone(), ours.decimal.clone());
     let source = Source { dataset, options: &options, hints: &Hints::default(), notes: &Notes::default() };
     let (old, dialect) = super::csv_read::open(&source).map_err(|error| error.within(dataset))?;
-    let both = [(dataset.to_string(), &old.input.schema), ("the new data".to_owned(), schema)];
-    require_one_crs(both.into_iter(), &target.notes).map_err(|it| it.help("reproject the new data with --to-crs"))?;
+    require_same_crs(dataset.to_string(), &old.input.schema, schema, &target.notes)?;
 
     let mut unplaced: Vec<usize> = (0..schema.fields.len()).collect();
     let mut column = |(at, name): (usize, String)| {

@@ -8,13 +8,9 @@ use bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::formats::Source;
 use crate::formats::encoding::Encoding;
+use crate::formats::input::mapped;
 
 const PIECE: usize = 1 << 20;
-
-fn mapped(file: &File) -> Result<Bytes> {
-    // SAFETY: only another program changing the file could break the map. Ours replace files by renaming.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
-}
 
 /// The text after any byte-order mark, and the encoding that it was in.
 pub fn open(source: &Source<'_>) -> Result<(Bytes, Encoding)> {
